@@ -1,8 +1,10 @@
 """Opens a regression network: the formula it learned, and how far to trust it."""
 
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from pellucid.attached import JOBS
 from pellucid.errors import PellucidError, RangeWarning
 
 if TYPE_CHECKING:
@@ -91,6 +93,17 @@ __all__ = [
     "smoother",
     "taylor",
 ]
+
+
+def _call(module: str, function: str, *arguments: Any, **options: Any) -> Any:
+    return getattr(import_module(f"pellucid.{module}"), function)(*arguments, **options)
+
+
+JOBS["export"] = partial(_call, "exports", "export")
+JOBS["notebook"] = partial(_call, "report.notebook", "html")
+JOBS["report"] = partial(_call, "report", "page")
+JOBS["save formula"] = partial(_call, "formulas.storage", "save_formula")
+JOBS["save model"] = partial(_call, "network.saving", "save")
 
 
 def __getattr__(name: str) -> Any:

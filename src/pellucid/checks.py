@@ -1,19 +1,44 @@
 """The plain sentences that every result carries in `.checks`."""
 
-from typing import Any
+from typing import Any, Self
 
 Checks = tuple[str, ...]
 
 
-class Concern(str):
-    """A check that the user should act on. Any other check is a note on what was done."""
+class Note(str):
+    """A check that says what was done. Programs tell checks apart by `code`, never by their words."""
 
-    __slots__ = ()
+    code: str
+    severity = "note"
+
+    def __new__(cls, text: str, code: str = "") -> Self:
+        check = super().__new__(cls, text)
+        check.code = code
+        return check
+
+
+class Concern(Note):
+    """A check that the user should act on."""
+
+    severity = "concern"
+
+
+def has(checks: Checks, code: str) -> bool:
+    return any(isinstance(check, Note) and check.code == code for check in checks)
 
 
 def checks_to_json(checks: Checks) -> list[dict[str, Any]]:
-    return [{"text": check, "concern": isinstance(check, Concern)} for check in checks]
+    return [
+        {"text": check, "concern": isinstance(check, Concern)}
+        | ({"code": check.code} if isinstance(check, Note) and check.code else {})
+        for check in checks
+    ]
 
 
 def checks_from_json(records: list[dict[str, Any]]) -> Checks:
-    return tuple((Concern if record["concern"] else str)(record["text"]) for record in records)
+    return tuple(
+        (Concern if record["concern"] else Note)(str(record["text"]), str(record.get("code", "")))
+        if record["concern"] or "code" in record
+        else str(record["text"])
+        for record in records
+    )

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from pellucid.attached import JOBS
 from pellucid.checks import Checks, Concern
 
 
@@ -11,9 +12,7 @@ class Displayed:
     """A result that a notebook shows as HTML."""
 
     def _repr_html_(self) -> str:
-        from pellucid.report.notebook import html
-
-        return html(self)
+        return JOBS["notebook"](self)
 
 
 def counted(count: int, noun: str) -> str:

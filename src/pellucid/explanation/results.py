@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from pellucid.attached import JOBS
 from pellucid.checks import Checks
 from pellucid.data.columns import Array
 from pellucid.data.dataset import Dataset
@@ -129,9 +130,7 @@ class Explanation(ByOutput[Account]):
 
     def to_html(self, path: PathLike, title: str | None = None, command: str | None = None) -> None:
         """Write the report: one file that opens offline. `command` is shown as the way to repeat the run."""
-        from pellucid.report import page
-
-        write_atomically(path, page(self, title, command).encode("utf-8", "replace"))
+        write_atomically(path, JOBS["report"](self, title, command).encode("utf-8", "replace"))
 
     def __repr__(self) -> str:
         heading = f"{counted(len(self.data), 'row')}. Inputs: {listed(self.data.inputs, 40)}"

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from fractions import Fraction
 from functools import cache
 
+from pellucid.expressions.functions import FUNCTIONS
 from pellucid.expressions.parser import parse
 from pellucid.expressions.tree import (
     ONE,
@@ -21,26 +22,6 @@ from pellucid.expressions.tree import (
     walk,
 )
 
-SLOPES = {
-    "neg": "-1",
-    "sqrt": "1/2*u**(-1/2)",
-    "exp": "exp(u)",
-    "log": "u**-1",
-    "log10": "u**-1/log(10)",
-    "erf": "2/sqrt(pi)*exp(-u**2)",
-    "sin": "cos(u)",
-    "cos": "-sin(u)",
-    "tan": "1 + tan(u)**2",
-    "asin": "(1 - u**2)**(-1/2)",
-    "acos": "-(1 - u**2)**(-1/2)",
-    "atan": "(1 + u**2)**-1",
-    "sinh": "cosh(u)",
-    "cosh": "sinh(u)",
-    "tanh": "1 - tanh(u)**2",
-    "asinh": "(u**2 + 1)**(-1/2)",
-    "acosh": "(u**2 - 1)**(-1/2)",
-    "atanh": "(1 - u**2)**-1",
-}
 _parsed: Callable[[str], Expression] = cache(parse)
 
 
@@ -72,7 +53,7 @@ def derivative(expression: Expression, name: str) -> Expression:
             by_exponent = multiply([expression, call("log", base), derivative(exponent, name)])
             return add([multiply([exponent, lowered, derivative(base, name)]), by_exponent])
     (inner,) = expression.arguments
-    return multiply([substitute(_parsed(SLOPES[expression.function]), {"u": inner}), derivative(inner, name)])
+    return multiply([substitute(_parsed(FUNCTIONS[expression.function].derivative), {"u": inner}), derivative(inner, name)])
 
 
 def conditions(expression: Expression) -> list[Call]:

@@ -1,10 +1,15 @@
-"""The functions that an expression may call: the one list that parsing, evaluation and SymPy export share."""
+"""The one registry of the functions that an expression may call.
+
+Parsing, evaluation, calculus, interval arithmetic, units and the search all read it. A new function of one argument
+needs an entry here, and a spelling in each export whose language has no function of that name.
+"""
 
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from math import inf, pi
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,6 +20,18 @@ class Function:
     value: Callable[..., Any]  # on NumPy values
     slopes: Callable[..., tuple[Any, ...]]  # in each argument, from the result and the arguments
     sympy: str | Callable[..., Any]  # SymPy's name for it, or how to build it from SymPy arguments
+    cost: float | None = None  # nats in a description length: minus the log of how common it is
+    units: Literal["none", "same", "own"] = "own"  # arguments are pure numbers; share the result's unit; or neither
+
+    # Of a function of one argument, u.
+    derivative: str = ""  # as formula text, exact and so fit for interval arithmetic
+    domain: tuple[float, float] = (-inf, inf)
+    image: tuple[float, float] = (-inf, inf)
+    monotone: int = 0  # 1 if it rises throughout, and -1 if it falls
+    parity: int = 0  # 1 if it is even, and -1 if it is odd
+    period: float | None = None
+    inverse: str | None = None  # the search tries the inverse of the target
+    looks: str = ""  # words; the search tries functions that share one in each other's place
 
 
 def _folded(pairwise: Callable[[Any, Any], Any]) -> Callable[..., Any]:
@@ -34,8 +51,11 @@ def _chosen_slopes(result: Any, *arguments: Any) -> tuple[Any, ...]:
     return tuple((argument == result) / ties for argument in arguments)
 
 
-def _unary(value: Callable[[Any], Any], slope: Callable[[Any, Any], Any], sympy: Any) -> Function:
-    return Function(1, value, lambda result, x: (slope(result, x),), sympy)
+def _unary(
+    value: Callable[[Any], Any], slope: Callable[[Any, Any], Any], derivative: str, sympy: Any, **facts: Any
+) -> Function:
+    """`slope` takes the result and the argument."""
+    return Function(1, value, lambda y, u: (slope(y, u),), sympy, derivative=derivative, **{"units": "none"} | facts)
 
 
 def _condition(holds: Callable[[Any, Any], Any], sympy: str) -> Function:
@@ -69,34 +89,54 @@ CONDITIONS = frozenset({"less", "less_equal", "and", "or"})  # found only in eac
 
 FUNCTIONS: dict[str, Function] = {
     "pi": Function(0, lambda: np.float64(np.pi), lambda _: (), "pi"),
-    "add": Function(None, _folded(operator.add), lambda _, *terms: (1.0,) * len(terms), "Add"),
+    "add": Function(None, _folded(operator.add), lambda _, *terms: (1.0,) * len(terms), "Add", units="same"),
     "mul": Function(None, _folded(operator.mul), _product_slopes, "Mul"),
-    "neg": Function(1, operator.neg, lambda _, x: (-1.0,), operator.neg),
+    "neg": _unary(operator.neg, lambda y, u: -1.0, "-1", operator.neg, units="same", monotone=-1, parity=-1),
     "div": Function(2, np.divide, lambda result, _, below: (1 / below, -result / below), operator.truediv),
     "pow": Function(2, operator.pow, _power_slopes, "Pow"),
-    "min": Function(None, _folded(np.minimum), _chosen_slopes, "Min"),
-    "max": Function(None, _folded(np.maximum), _chosen_slopes, "Max"),
-    "where": Function(3, _where, lambda _, holds, *__: (0.0, holds, 1 - holds), _sympy_where),
+    "min": Function(None, _folded(np.minimum), _chosen_slopes, "Min", 5.0, "same"),
+    "max": Function(None, _folded(np.maximum), _chosen_slopes, "Max", 5.0, "same"),
+    "where": Function(3, _where, lambda _, holds, *__: (0.0, holds, 1 - holds), _sympy_where, 6.0),
     "less": _condition(np.less, "Lt"),
     "less_equal": _condition(np.less_equal, "Le"),
     "and": _condition(np.logical_and, "And"),
     "or": _condition(np.logical_or, "Or"),
-    "sqrt": _unary(np.sqrt, lambda y, x: 0.5 / y, "sqrt"),
-    "exp": _unary(np.exp, lambda y, x: y, "exp"),
-    "log": _unary(np.log, lambda y, x: 1 / x, "log"),
-    "log10": _unary(np.log10, lambda y, x: 1 / (x * np.log(10)), _sympy_log10),
-    "erf": _unary(_erf, lambda y, x: 2 / np.sqrt(np.pi) * np.exp(-x * x), "erf"),
-    "abs": _unary(np.abs, lambda y, x: np.sign(x), "Abs"),
-    "sin": _unary(np.sin, lambda y, x: np.cos(x), "sin"),
-    "cos": _unary(np.cos, lambda y, x: -np.sin(x), "cos"),
-    "tan": _unary(np.tan, lambda y, x: 1 + y * y, "tan"),
-    "asin": _unary(np.arcsin, lambda y, x: 1 / np.sqrt(1 - x * x), "asin"),
-    "acos": _unary(np.arccos, lambda y, x: -1 / np.sqrt(1 - x * x), "acos"),
-    "atan": _unary(np.arctan, lambda y, x: 1 / (1 + x * x), "atan"),
-    "sinh": _unary(np.sinh, lambda y, x: np.cosh(x), "sinh"),
-    "cosh": _unary(np.cosh, lambda y, x: np.sinh(x), "cosh"),
-    "tanh": _unary(np.tanh, lambda y, x: 1 - y * y, "tanh"),
-    "asinh": _unary(np.arcsinh, lambda y, x: 1 / np.sqrt(x * x + 1), "asinh"),
-    "acosh": _unary(np.arccosh, lambda y, x: 1 / np.sqrt(x * x - 1), "acosh"),
-    "atanh": _unary(np.arctanh, lambda y, x: 1 / (1 - x * x), "atanh"),
-}
+    "sqrt": _unary(np.sqrt, lambda y, u: 0.5 / y, "1/2*u**(-1/2)", "sqrt",
+                   units="own", domain=(0, inf), image=(0, inf), monotone=1),
+    "exp": _unary(np.exp, lambda y, u: y, "exp(u)", "exp",
+                  cost=2.2, image=(0, inf), monotone=1, looks="growth"),
+    "log": _unary(np.log, lambda y, u: 1 / u, "u**-1", "log",
+                  cost=3.0, domain=(0, inf), monotone=1, inverse="exp", looks="logarithm"),
+    "log10": _unary(np.log10, lambda y, u: 1 / (u * np.log(10)), "u**-1/log(10)", _sympy_log10,
+                    domain=(0, inf), monotone=1),
+    "sin": _unary(np.sin, lambda y, u: np.cos(u), "cos(u)", "sin",
+                  cost=3.0, image=(-1, 1), parity=-1, period=2 * pi, looks="flattening"),
+    "cos": _unary(np.cos, lambda y, u: -np.sin(u), "-sin(u)", "cos",
+                  cost=3.0, image=(-1, 1), parity=1, period=2 * pi),
+    "tanh": _unary(np.tanh, lambda y, u: 1 - y * y, "1 - tanh(u)**2", "tanh",
+                   cost=4.0, image=(-1, 1), monotone=1, parity=-1, inverse="atanh", looks="flattening"),
+    "abs": _unary(np.abs, lambda y, u: np.sign(u), "", "Abs",
+                  cost=4.5, units="same", image=(0, inf), parity=1),
+    "tan": _unary(np.tan, lambda y, u: 1 + y * y, "1 + tan(u)**2", "tan",
+                  cost=5.0, parity=-1, period=pi, looks="steepening"),
+    "atan": _unary(np.arctan, lambda y, u: 1 / (1 + u * u), "(1 + u**2)**-1", "atan",
+                   cost=5.0, monotone=1, parity=-1, inverse="tan", looks="flattening"),
+    "asin": _unary(np.arcsin, lambda y, u: 1 / np.sqrt(1 - u * u), "(1 - u**2)**(-1/2)", "asin",
+                   cost=5.0, domain=(-1, 1), monotone=1, parity=-1, inverse="sin", looks="steepening"),
+    "acos": _unary(np.arccos, lambda y, u: -1 / np.sqrt(1 - u * u), "-(1 - u**2)**(-1/2)", "acos",
+                   cost=5.5, domain=(-1, 1), image=(0, inf), monotone=-1, inverse="cos"),
+    "sinh": _unary(np.sinh, lambda y, u: np.cosh(u), "cosh(u)", "sinh",
+                   cost=5.5, monotone=1, parity=-1, looks="steepening growth"),
+    "cosh": _unary(np.cosh, lambda y, u: np.sinh(u), "sinh(u)", "cosh",
+                   cost=5.5, image=(1, inf), parity=1, looks="growth"),
+    "asinh": _unary(np.arcsinh, lambda y, u: 1 / np.sqrt(u * u + 1), "(u**2 + 1)**(-1/2)", "asinh",
+                    cost=6.5, monotone=1, parity=-1, looks="flattening logarithm"),
+    "acosh": _unary(np.arccosh, lambda y, u: 1 / np.sqrt(u * u - 1), "(u**2 - 1)**(-1/2)", "acosh",
+                    cost=6.5, domain=(1, inf), image=(0, inf), monotone=1, looks="logarithm"),
+    "atanh": _unary(np.arctanh, lambda y, u: 1 / (1 - u * u), "(1 - u**2)**-1", "atanh",
+                    cost=6.5, domain=(-1, 1), monotone=1, parity=-1, looks="steepening"),
+    "erf": _unary(_erf, lambda y, u: 2 / np.sqrt(np.pi) * np.exp(-u * u), "2/sqrt(pi)*exp(-u**2)", "erf",
+                  cost=6.5, image=(-1, 1), monotone=1, parity=-1, looks="flattening"),
+}  # fmt: skip
+SEARCHED = tuple(name for name, function in FUNCTIONS.items() if function.arity == 1 and function.cost)
+KINKED = frozenset({"abs", "min", "max", "where"})

@@ -99,25 +99,30 @@ def _whole_power(base: Interval, exponent: int) -> Interval:
     return Interval(np.where(ends[0] < 0, -high[0], low[0]), np.where(ends[1] < 0, -low[1], high[1]))
 
 
-def _library(name: str, exact_at: float, least: float = -np.inf, most: float = np.inf) -> Callable[..., Interval]:
-    """The hull of a function's values at the two ends, which encloses it where it is monotone."""
+def _library(name: str) -> Callable[[Interval], Interval]:
+    """The hull of a function's values at the two ends, which encloses it where it is monotone.
+
+    An end of its domain at which it is infinite is a pole.
+    """
+    function = FUNCTIONS[name]
+    with np.errstate(all="ignore"):
+        exact_at = [at for at in (0.0, 1.0) if function.value(at) in (0, 1)]
+        poles = [end for end in function.domain if np.isfinite(end) and np.isinf(function.value(end))]
 
     def enclosure(a: Interval) -> Interval:
         ends = np.array(np.broadcast_arrays(*a))
-        low, high = _widened(FUNCTIONS[name].value(ends), ends == exact_at)
-        return Interval(np.maximum(low.min(0), least), np.minimum(high.max(0), most))
+        low, high = _widened(function.value(ends), np.isin(ends, exact_at))
+        hull = Interval(np.maximum(low.min(0), function.image[0]), np.minimum(high.max(0), function.image[1]))
+        return _only_if(~np.isin(ends, poles).any(0), hull) if poles else hull
 
     return enclosure
 
 
-def _open(name: str, exact_at: float, least: float, most: float) -> Callable[[Interval], Interval]:
-    """A rising function with a pole at each finite end of its domain."""
-    return lambda a: _only_if((a.low > least) & (a.high < most), _library(name, exact_at)(a))
-
-
 def _wave(name: str, crest: float) -> Callable[[Interval], Interval]:
+    at_the_ends = _library(name)
+
     def enclosure(a: Interval) -> Interval:
-        low, high = _library(name, 0, -1, 1)(a)
+        low, high = at_the_ends(a)
         troughs, crests = _meets(a, crest + np.pi, 2 * np.pi), _meets(a, crest, 2 * np.pi)
         return _only_if(a.finite, Interval(np.where(troughs, -1.0, low), np.where(crests, 1.0, high)))
 
@@ -201,6 +206,7 @@ def _only_if(defined: Any, a: Interval) -> Interval:
 
 
 ENCLOSURES: dict[str, Callable[..., Interval]] = {
+    **{name: _library(name) for name, function in FUNCTIONS.items() if function.monotone},
     "pi": lambda: Interval(np.float64(np.pi), np.nextafter(np.pi, 4)),
     "add": lambda *terms: reduce(add, terms),
     "mul": lambda *factors: reduce(multiply, factors),
@@ -215,21 +221,9 @@ ENCLOSURES: dict[str, Callable[..., Interval]] = {
     "and": _endwise(np.minimum),
     "or": _endwise(np.maximum),
     "sqrt": square_root,
-    "exp": _library("exp", 0, least=0),
-    "log": _open("log", 1, 0, np.inf),
-    "log10": _open("log10", 1, 0, np.inf),
-    "erf": _library("erf", 0, -1, 1),
     "abs": absolute,
     "sin": _wave("sin", np.pi / 2),
     "cos": _wave("cos", 0),
-    "tan": lambda a: _only_if(a.finite & ~_meets(a, np.pi / 2, np.pi), _library("tan", 0)(a)),
-    "asin": _library("asin", 0),
-    "acos": _library("acos", 1, least=0),
-    "atan": _library("atan", 0),
-    "sinh": _library("sinh", 0),
-    "cosh": lambda a: _library("cosh", 0, least=1)(absolute(a)),
-    "tanh": _library("tanh", 0, -1, 1),
-    "asinh": _library("asinh", 0),
-    "acosh": _library("acosh", 1, least=0),
-    "atanh": _open("atanh", 0, -1, 1),
+    "tan": lambda a, rising=_library("tan"): _only_if(a.finite & ~_meets(a, np.pi / 2, np.pi), rising(a)),
+    "cosh": lambda a, rising=_library("cosh"): rising(absolute(a)),
 }

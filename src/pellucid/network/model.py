@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pellucid.attached import JOBS
 from pellucid.checks import Checks
 from pellucid.data.columns import Array, default_names, query_points
 from pellucid.display import Displayed, counted, listed
@@ -124,15 +125,11 @@ class Model(Displayed):
 
     def save(self, path: PathLike) -> None:
         """Write an ONNX file that any runtime can run, and from which `load` restores this Model whole."""
-        from pellucid.network.saving import save
-
-        save(self, path)
+        JOBS["save model"](self, path)
 
     def export(self, format: Any = None, path: PathLike | None = None, **options: Any) -> Any:
         """The exact equation of the whole network with its scalers, in any format that a Formula exports to."""
-        from pellucid.exports import export
-
-        return export(self, format, path, **options)
+        return JOBS["export"](self, format, path, **options)
 
     def graph(self) -> Graph:
         """The whole Model as one graph: members, their mean and the links."""
