@@ -17,7 +17,8 @@ from laws_cases import TEXTBOOK, Law, random_laws
 import pellucid
 from pellucid.data.dataset import dataset
 from pellucid.formulas.constants import Problem, refit
-from pellucid.formulas.search import search
+from pellucid.formulas.pipeline import find
+from pellucid.formulas.request import Request
 from pellucid.formulas.task import Task
 
 ROWS = 1000
@@ -79,7 +80,7 @@ def attempts(law: Law, noise: float, seed: int, ablate: bool) -> dict[str, tuple
     results = {"network and search": (found, time.process_time() - start)}
     if ablate:
         start, task = time.process_time(), Task(None, dataset(x, y), "y", "data")
-        results["search alone"] = pellucid.Formula.fitted(task, search(task)), time.process_time() - start
+        results["search alone"] = find(task, Request()), time.process_time() - start
     return {way: (is_recovered(found, rows, noise), used) for way, (found, used) in results.items()}
 
 

@@ -12,7 +12,6 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import pellucid
 from pellucid import FormulaRegressor, NetworkRegressor, PellucidError
-from pellucid.data.dataset import dataset
 from pellucid.expressions.parser import parse
 from pellucid.expressions.printing import text
 from pellucid.formulas.form import Form
@@ -103,10 +102,12 @@ def test_the_late_network_is_that_of_the_last_fit():
         assert_allclose(estimator.model_.predict(X), y, atol=0.1)
 
 
-def test_an_outlier_calls_for_the_network():
+def test_an_outlier_is_left_out_of_an_evident_law():
     X, _ = generated(250)
     y = 3.3 * X.u / X.v + np.random.default_rng(1).normal(0, 0.001, len(X)) + 0.2 * (X.index == 7)
-    assert FormulaRegressor()._evident(dataset(X, y), 0) is None
+    law = FormulaRegressor().fit(X, y).formula_
+    assert law.constants.value.tolist() == pytest.approx([3.3], abs=3e-4)
+    assert any("leaves out 1 row far from the formula: 7." in check for check in law.checks)
 
 
 def test_groups_do_not_make_the_order_of_the_rows_count():

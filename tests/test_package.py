@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import pellucid
 
 # Lowest first. A part may import those of its own line and of the lines above.
 LAYERS = [
-    {"errors", "checks", "display", "files", "progress", "outputs"},
+    {"attached", "errors", "checks", "display", "files", "progress", "outputs"},
     {"data"},
     {"numerics", "expressions"},
     {"network"},
@@ -39,14 +40,36 @@ def modules():
     return {path: ast.parse(path.read_text(encoding="utf-8")) for path in ROOT.rglob("*.py")}
 
 
-def test_imports_run_one_way():
-    """A method may reach upward for a convenience such as `.export`, but only once it is called."""
+def dotted(path):
+    return ".".join(("pellucid", *path.relative_to(ROOT).with_suffix("").parts)).removesuffix(".__init__")
+
+
+def test_imports_run_one_way_inside_functions_too():
     height = {part: index for index, layer in enumerate(LAYERS) for part in layer}
     for path, module in modules().items():
         own = height[path.relative_to(ROOT).parts[0].removesuffix(".py")]
-        for name in imported(module.body):
+        for name in imported(ast.walk(module)):
             if name.startswith("pellucid."):
                 assert height.get(name.split(".")[1], height["__init__"]) <= own, f"{path} imports {name}"
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    trees = {dotted(path): module for path, module in modules().items()}
+    homes = {
+        name: {each if each in trees else each.rpartition(".")[0] for each in imported(ast.walk(module))} & set(trees)
+        for name, module in trees.items()
+    }
+    assert len(list(TopologicalSorter(homes).static_order())) == len(trees)
+
+
+def test_a_saved_formula_predicts_and_exports_without_pytorch():
+    saved = str(Path(__file__).parent / "released/58314a9/searched.json")
+    script = (
+        f"import sys, pellucid; law = pellucid.load_formula({saved!r});"
+        "law.interval([[2, 330, 1]]); str(law); law.sympy();"
+        "[law.export(kind) for kind in ('python', 'c', 'matlab', 'excel', 'latex')]; print('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "False\n"
 
 
 def test_the_dependencies_are_exactly_what_is_imported():

@@ -16,8 +16,10 @@ import pellucid
 from pellucid.data.dataset import dataset
 from pellucid.explanation import holdout
 from pellucid.expressions.parser import parse
-from pellucid.formulas.discovery import carried_over
 from pellucid.formulas.form import Form
+from pellucid.formulas.pipeline import conclude
+from pellucid.formulas.request import Request
+from pellucid.formulas.support import formula_of
 from pellucid.formulas.task import Finding, Task
 from pellucid.kernels import hessian
 from pellucid.kernels.base import Fit
@@ -153,14 +155,14 @@ def test_repeats_on_a_long_table_are_hidden_from_the_network_that_is_scored(rng,
 def test_a_formula_undefined_at_a_row_that_its_search_missed_gives_way_to_a_constant():
     whole = Task(None, dataset(np.arange(-1.0, 9), np.arange(10.0)), "y", "data")
     form = Form(parse("log(x0)"), {})
-    assert_allclose(carried_over(Finding(form, (form,)), whole, whole).form.values(whole.x, ["x0"]), 4.5)
+    assert_allclose(conclude(whole, Request(), Finding(form, (form,))).form.values(whole.x, ["x0"]), 4.5)
 
 
 def test_runners_up_on_a_long_table_are_fitted_to_a_sample(table, monkeypatch):
-    monkeypatch.setattr("pellucid.formulas.formula.RUNNER_UP_ROWS", 100)
+    monkeypatch.setattr("pellucid.formulas.support.RUNNER_UP_ROWS", 100)
     forms = tuple(Form(parse(text), {"a": 2.0}) for text in ("a*x1", "a*x1 + sin(2*x0)"))
     task = Task(None, dataset(*table), "y", "data")
-    law = pellucid.Formula.fitted(task, Finding(forms[1], forms, weights=np.linspace(1, 2, 400)))
+    law = formula_of(task, Finding(forms[1], forms, slips=()))
     simpler, chosen = law.candidates
     assert chosen is law
     assert 100 <= simpler.score.rows <= 104

@@ -19,8 +19,7 @@ from pellucid.errors import PellucidError, require_choice
 from pellucid.formulas.discovery import formula
 from pellucid.formulas.formula import Formula, Formulas
 from pellucid.formulas.own_form import fit_form
-from pellucid.formulas.search import evident_law
-from pellucid.formulas.task import Task
+from pellucid.formulas.support import on_copies
 from pellucid.formulas.taylor import taylor
 from pellucid.kernels import smoother
 from pellucid.network.fitting import fit
@@ -68,8 +67,7 @@ class _Rows:
 
     def _on_given_rows(self, found: Formula) -> Formula:
         data = self.given.output(self.given.outputs.index(found.target))
-        factors = None if found.finding.weights is None else found.finding.weights[self.places]
-        return replace(found, task=replace(found.task, data=data), finding=replace(found.finding, weights=factors))
+        return on_copies(found, data, self.merged.kept[self.places])
 
 
 class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -248,12 +246,12 @@ class FormulaRegressor(_Regressor):
             return self
         require_varying_targets(rows.given)
         self._for_network = rows, self.hidden, seed
-        self.formula_ = rows.restored(self._evident(rows.merged, seed) or self._guided(rows.merged, seed))
+        self.formula_ = rows.restored(self._found(rows.merged, seed))
         return self
 
     @cached_property
     def model_(self) -> Model | None:
-        """Fitted on first use, where the formula was found without it."""
+        """Fitted on first use."""
         if not hasattr(self, "_for_network"):
             raise NotFittedError("This FormulaRegressor has no network yet. Call fit first.")
         rows, hidden, seed = self._for_network
@@ -281,23 +279,10 @@ class FormulaRegressor(_Regressor):
         )
         return fit_form(form, x, y, self.start, sample_weight=data.weights, groups=data.groups, seed=seed)
 
-    def _evident(self, data: Dataset, seed: int) -> Formula | Formulas | None:
-        if self.method != "search" or self.hidden is not None:
-            return None
-        found = {}
-        for index, name in enumerate(data.outputs):
-            task = Task(None, data.output(index), name, "data", seed)
-            if (finding := evident_law(task, **self._limits())) is None:
-                return None
-            found[name] = law = Formula.fitted(task, finding)
-            if not law.support.exact and law.support.design.lone_rows.size:  # a term may be hiding a slip
-                return None
-        return Formulas.or_only(found)
-
-    def _guided(self, data: Dataset, seed: int) -> Formula | Formulas:
+    def _found(self, data: Dataset, seed: int) -> Formula | Formulas:
         if self.method == "polynomial":
             return taylor(self.model_, data, order=self.order, seed=seed)
-        return formula(self.model_, data, seed=seed, n_jobs=self.n_jobs, **self._limits())
-
-    def _limits(self) -> dict[str, Any]:
-        return {"functions": self.functions, "max_size": self.max_size, "effort": self.effort}
+        return formula(
+            None if self.hidden is None else self.model_, data, functions=self.functions, max_size=self.max_size,
+            effort=self.effort, seed=seed, n_jobs=self.n_jobs, device=self.device,
+        )  # fmt: skip

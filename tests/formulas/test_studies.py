@@ -14,8 +14,10 @@ from pellucid.expressions.parser import parse
 from pellucid.formulas.constants import Problem
 from pellucid.formulas.form import Form
 from pellucid.formulas.identities import identities
+from pellucid.formulas.limits import limits_for
+from pellucid.formulas.support import formula_of
 from pellucid.formulas.task import Finding, Task
-from pellucid.formulas.tolerance import limits, meet, minimax
+from pellucid.formulas.tolerance import meet, minimax
 
 
 @pytest.fixture(scope="module")
@@ -25,8 +27,8 @@ def simulator():
 
 
 def held_to(task, tolerance):
-    allowed = limits(tolerance, task)
-    return pellucid.Formula.fitted(task, meet(task, Finding(Form(parse("0"), {})), allowed)), allowed
+    allowed = limits_for(tolerance, "y", task.targets)
+    return formula_of(task, meet(task, Finding(Form(parse("0"), {})), allowed)), allowed
 
 
 @pytest.mark.parametrize("tolerance", [0.02, "0.3%", "0.1% of range", {"y": 1e-3}])
@@ -47,7 +49,7 @@ def test_a_looser_tolerance_gives_a_shorter_formula_and_an_impossible_one_says_s
 @pytest.mark.parametrize("tolerance", [0, -1, "small", "1e%", float("nan"), True])
 def test_a_bad_tolerance_is_refused(simulator, tolerance):
     with pytest.raises(pellucid.PellucidError, match="1% of range"):
-        limits(tolerance, simulator)
+        limits_for(tolerance, "y", simulator.targets)
 
 
 def test_minimax_matches_one_whole_linear_program(simulator):
@@ -86,10 +88,10 @@ def test_the_band_spans_forms_that_the_rows_cannot_tell_apart(rng):
     x = rng.uniform(1, 2, 30)
     task = Task(None, dataset(x, np.sqrt(x) + 0.05 * rng.normal(size=30)), "y", "data")
     line, root = (Form(parse(text), {"a": 1.0, "b": 0.5}) for text in ("a + b*x0", "a*x0**b"))
-    alone, searched = (pellucid.Formula.fitted(task, Finding(line, others)) for others in ((), (line, root)))
+    alone, searched = (formula_of(task, Finding(line, rivals=others)) for others in (None, (root,)))
     lower, upper = searched.interval([1.0, 2.0], kind="mean")
     assert (upper - lower > 1.05 * np.diff(alone.interval([1.0, 2.0], kind="mean"), axis=0)).all()
-    assert any("resampled" in check for check in searched.checks)
+    assert any("about as well" in check for check in searched.checks)
 
 
 @pytest.fixture(scope="module")
@@ -122,7 +124,7 @@ def test_a_saved_formula_loads_back_whole(laws, tmp_path):
         (lambda text: text[:200], "not a saved formula"),
         (lambda text: "[" * 10**5, "not a saved formula"),
         (lambda text: text.replace('"form": "', '"form": "open(1) + '), "not a saved formula"),
-        (lambda text: json.dumps(json.loads(text) | {"format": 2}), "Upgrade"),
+        (lambda text: json.dumps(json.loads(text) | {"format": 3}), "Upgrade"),
     ],
 )
 def test_a_damaged_or_later_file_is_refused(laws, tmp_path, damage, message):

@@ -11,7 +11,8 @@ import pellucid
 from pellucid.explanation.effects import effects
 from pellucid.explanation.results import Account, Explanation
 from pellucid.explanation.trials import left_out, straight_line
-from pellucid.formulas.task import Task
+from pellucid.formulas.support import formula_of
+from pellucid.formulas.task import Finding, Task
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
@@ -20,7 +21,7 @@ def make_account(form, X, y, hidden=(4,), rows="training", **options):
     model = pellucid.fit(X, y, hidden=list(hidden), weight_decay=1e-3, **options)
     smoother = pellucid.smoother(model, X, y, rows=rows, **options)
     task = Task(model, smoother.data, y.name, "data")
-    formula = pellucid.Formula(task, pellucid.fit_form(form, X, y, **options).finding)
+    formula = formula_of(task, Finding(pellucid.fit_form(form, X, y, **options).form))
     fits = {"formula": formula.smoother(), "network": smoother, "straight line": straight_line(task).smoother()}
     trials = {name: left_out(each) for name, each in fits.items()}
     return Account(formula, model, smoother, trials, effects(formula, smoother), formula.checks)

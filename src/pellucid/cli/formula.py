@@ -44,20 +44,17 @@ def formula_command(
         from pellucid.display import with_checks
         from pellucid.formulas.discovery import formula
         from pellucid.formulas.formula import Formula
-        from pellucid.network.fitting import fit
 
         allowed = [name for name in functions if name != "none"] if functions else None
         check_source(source)
-        search.check(rows, source, allowed, max_size)
         where = compute.arguments(count_outputs(model, rows))
         found = formula(
-            fit(rows, None, **where) if model is None else model,
+            model,
             rows,
             source=source,
             functions=allowed,
             max_size=max_size,
-            seed=compute.seed,
-            n_jobs=where["n_jobs"],
+            **where,
             **search.arguments(),
         )
     laws = [found] if isinstance(found, Formula) else list(found.values())

@@ -32,23 +32,17 @@ class SearchOptions:
         tolerance = None if not words else {name: size for name, _, size in words} if words[0][0] else words[0][2]
         return {"tolerance": tolerance, "smooth": self.smooth, "effort": self.effort}
 
-    def check(
-        self, rows: Any, source: str = "auto", functions: list[str] | None = None, max_size: int | None = None
-    ) -> None:
+    def check(self, rows: Any) -> None:
         """What the search would refuse, before a network is fitted for it. `rows` are a Dataset or ranges."""
-        from pellucid.formulas.search.settings import Settings
-        from pellucid.formulas.tolerance import check_names, limits_for
+        from pellucid.formulas.request import Request
 
-        Settings.checked(functions, max_size, self.effort, 0, None)
+        request = Request(**self.arguments())
         if getattr(rows, "measured", False):
-            tolerance = self.arguments()["tolerance"]
-            check_names(tolerance, rows.outputs)
-            for name, targets in zip(rows.outputs, rows.y.T, strict=True) if source != "network" else ():
-                limits_for(tolerance, name, targets)
+            request.check(rows, rows.outputs)
 
 
 def check_source(source: str) -> None:
-    from pellucid.formulas.derive import SOURCES
+    from pellucid.formulas.request import SOURCES
 
     require_choice("--source", source, SOURCES)
 

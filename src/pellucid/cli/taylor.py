@@ -84,26 +84,28 @@ def _in_order(point: dict[str, float], inputs: list[str]) -> dict[str, float]:
 def _summary(found: "Polynomial") -> str:
     from pellucid.display import listed, with_checks, with_error
     from pellucid.expressions.printing import text
+    from pellucid.formulas.taylor.cascade import Cascaded
 
     lines = [found.with_legend()]
-    if found.finding.region is None:
+    if found.expansion.region is None:
         lines.append(f"  {found.score} against the {found.source}, on the rows it was fitted to")
     if found.order:
         each = listed((f"{power} in {name}" for name, power in found.orders.items() if power), 20)
         lines.append(f"  Order {found.order}: {each}")
-    if found.support.has_error_bars:
+    if found.expansion.refit and found.task.data.measured:
         lines += ["", f"Constants of {text(found.shortened(found.expression))}, given that form:"]
         lines += [f"  {name} = {with_error(row['value'], row['stderr'])}" for name, row in found.constants.iterrows()]
-    if found.finding.cascade is not None:
+    if isinstance(found.expansion, Cascaded):
         table = found.derivatives.rename(index=lambda place: float(f"{place:.6g}"))
         lines += ["", "Learned derivatives at each centre:", table.to_string(float_format="{:.4g}".format)]
-    if found.finding.region is None:
+    if found.expansion.region is None:
         lines += ["", "Absolute errors:", found.error_split().to_string(float_format="{:.3g}".format)]
     return with_checks("\n".join(lines), found.checks)
 
 
 def _record(found: "Polynomial") -> dict[str, Any]:
     from pellucid.expressions.printing import text
+    from pellucid.formulas.taylor.cascade import Cascaded
 
     record = {
         "target": found.target,
@@ -119,6 +121,9 @@ def _record(found: "Polynomial") -> dict[str, Any]:
         "errors": found.error_split().to_dict("index"),
         "checks": found.checks,
     }
-    if (cascade := found.finding.cascade) is not None:
-        record |= {"centres": cascade.centres.tolist(), "derivatives": found.derivatives.to_dict("records")}
+    if isinstance(found.expansion, Cascaded):
+        record |= {
+            "centres": found.expansion.cascade.centres.tolist(),
+            "derivatives": found.derivatives.to_dict("records"),
+        }
     return record

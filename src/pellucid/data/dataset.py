@@ -1,7 +1,7 @@
 """The rows that an analysis works on: inputs, targets, weights and groups, checked once."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any, Self
@@ -38,6 +38,8 @@ class Dataset:
     outputs_named: bool = False
     checks: Checks = ()
     sigma: Array | None = None  # (rows,) the standard deviation of each measurement, where the user knows it
+    censoring: np.ndarray | None = None  # (rows, outputs) -1 where the true value is below `y`, and 1 where above
+    units: Mapping[str, str] = field(default_factory=dict)  # by input and output, where known
 
     def __len__(self) -> int:
         return len(self.x)
@@ -60,6 +62,7 @@ class Dataset:
         return replace(
             self, x=self.x[rows], y=self.y[rows], weights=weights / weights.mean(), groups=groups, kept=self.kept[rows],
             sigma=None if self.sigma is None else self.sigma[rows],
+            censoring=None if self.censoring is None else self.censoring[rows],
         )  # fmt: skip
 
     def output(self, index: int) -> Self:
@@ -67,7 +70,8 @@ class Dataset:
 
     def outputs_at(self, indices: Iterable[int]) -> Self:
         chosen = list(indices)
-        return replace(self, y=self.y[:, chosen], outputs=tuple(self.outputs[index] for index in chosen))
+        censoring = None if self.censoring is None else self.censoring[:, chosen]
+        return replace(self, y=self.y[:, chosen], outputs=tuple(self.outputs[i] for i in chosen), censoring=censoring)
 
     def scatter(self, values: Array, fill: float, axis: int = 0) -> Array:
         """Per-row values laid out over the rows as given, with `fill` for those left out."""
@@ -96,14 +100,14 @@ class Dataset:
         merged = replace(self, weights=np.bincount(codes, self.weights).astype(float)[codes], sigma=None)
         return merged.take(np.unique(codes, return_index=True)[1])
 
-    def units(self) -> Positions:
+    def clusters(self) -> Positions:
         """Codes for what must be left out together: the groups, or else rows with the same inputs."""
         return self._places if self.groups is None else self.groups
 
     def folds(self, count: int, seed: int) -> Positions:
-        """A random fold for each row, from 0, with units kept whole."""
-        units = self.units()
-        return (np.random.default_rng(seed).permutation(units.max() + 1) % count)[units]
+        """A random fold for each row, from 0, with clusters kept whole."""
+        clusters = self.clusters()
+        return (np.random.default_rng(seed).permutation(clusters.max() + 1) % count)[clusters]
 
     @cached_property
     def _places(self) -> Positions:
@@ -130,34 +134,13 @@ def _row_hashes(values: np.ndarray) -> np.ndarray:
     return np.concatenate([pd.util.hash_pandas_object(frame, index=False).to_numpy() for frame in frames])
 
 
-@dataclass(frozen=True, eq=False)
-class KnownErrors:
-    """Standard deviations of the measurements. They travel in place of `sample_weight`, which they imply."""
-
-    sigma: Any
-
-    def checked(self, rows: int) -> Array:
-        sigma = as_matrix(as_frame(self.sigma, "sigma")[0]).ravel()
-        sigma = np.repeat(sigma, rows) if len(sigma) == 1 else sigma
-        _require_length("sigma", len(sigma), rows)
-        if not (np.isfinite(sigma) & (sigma > 0)).all():
-            raise PellucidError("Some values of sigma are zero, negative or missing. Give every row an error above 0.")
-        return sigma
-
-
-def precisions(sample_weight: Any, sigma: Any) -> Any:
-    """What to pass on as `sample_weight`, given both of the user's arguments."""
-    if sigma is not None and sample_weight is not None:
-        raise PellucidError("Weights and sigma both say how precise each row is. Give only one of them.")
-    return sample_weight if sigma is None else KnownErrors(sigma)
-
-
 def dataset(
     X: Any,
     y: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
     *,
+    sigma: Any = None,
     inputs: Sequence[str] | None = None,
     by_name: bool = True,
 ) -> Dataset:
@@ -175,7 +158,7 @@ def dataset(
         columns, checks = _model_columns(frame, inputs, named[0], by_name)
     if all(named) and (both := [name for name in columns if name in targets.columns]):
         raise PellucidError(f"{quoted(both)} is both an input and a target. Remove it from X.")
-    return assemble(columns, targets, sample_weight, groups, named, checks)
+    return assemble(columns, targets, sample_weight, groups, named, checks, sigma)
 
 
 def frames(X: Any, y: Any) -> tuple[pd.DataFrame, pd.DataFrame, tuple[bool, bool]]:
@@ -204,17 +187,19 @@ def assemble(
     groups: Any,
     named: tuple[bool, bool],
     checks: Checks,
+    sigma: Any = None,
 ) -> Dataset:
     """The complete rows of positive weight. `targets` has a label for each row, even when it has no columns."""
     labels, measured = targets.index, {}
     _require_same_order("groups", groups, labels)
-    if isinstance(sample_weight, KnownErrors):
-        _require_same_order("sigma", sample_weight.sigma, labels)
+    if sigma is not None and sample_weight is not None:
+        raise PellucidError("Weights and sigma both say how precise each row is. Give only one of them.")
+    _require_same_order("sigma", sigma, labels)
     _require_same_order("sample_weight", sample_weight, labels)
     for name in targets.columns:
         measured[name], concerns = required_numbers(targets[name], "target")
         checks += concerns
-    sigma = sample_weight.checked(len(labels)) if isinstance(sample_weight, KnownErrors) else None
+    sigma = None if sigma is None else _known_errors(sigma, len(labels))
     weights = _weights(sample_weight, len(labels)) if sigma is None else np.square(sigma.min() / sigma)
     usable, gaps = weights > 0, {}
     for name, values in [*columns.items(), *measured.items()]:
@@ -341,6 +326,15 @@ def _weights(sample_weight: Any, rows: int) -> Array:
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise PellucidError("Some weights are negative, missing or infinite. Use 0 for a row that should not count.")
     return weights
+
+
+def _known_errors(given: Any, rows: int) -> Array:
+    sigma = as_matrix(as_frame(given, "sigma")[0]).ravel()
+    sigma = np.repeat(sigma, rows) if len(sigma) == 1 else sigma
+    _require_length("sigma", len(sigma), rows)
+    if not (np.isfinite(sigma) & (sigma > 0)).all():
+        raise PellucidError("Some values of sigma are zero, negative or missing. Give every row an error above 0.")
+    return sigma
 
 
 def _group_codes(groups: Any, rows: int, kept: Positions) -> Positions | None:

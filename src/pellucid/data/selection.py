@@ -10,7 +10,7 @@ import pandas as pd
 from pellucid.checks import Checks, Concern
 from pellucid.data.categories import Indicator, with_indicators
 from pellucid.data.columns import Array, as_frame, as_numbers, find_column, stands_for
-from pellucid.data.dataset import FEWEST_ROWS, Dataset, assemble, dataset, frames, precisions, require_varying_targets
+from pellucid.data.dataset import FEWEST_ROWS, Dataset, assemble, dataset, frames, require_varying_targets
 from pellucid.data.kinds import MOST_CATEGORIES_ASKED_FOR, encode, left_out, required_inputs, required_numbers
 from pellucid.data.roles import ROW_NUMBER, copies_of_targets, counts_rows, names_a_quantity, unfit_as_input
 from pellucid.display import counted, quoted
@@ -61,13 +61,11 @@ def select(
     data = assemble(
         columns,
         frame[outputs],
-        precisions(
-            required_numbers(frame[weights[0]], "weight")[0] if weights else None,
-            required_numbers(frame[sigmas[0]], "error")[0] if sigmas else None,
-        ),
+        required_numbers(frame[weights[0]], "weight")[0] if weights else None,
         frame[groups[0]] if groups else None,
         (named or model_inputs is not None, named),
         checks,
+        required_numbers(frame[sigmas[0]], "error")[0] if sigmas else None,
     )
     return _reviewed(data)
 
@@ -78,6 +76,7 @@ def select_inputs(
     sample_weight: Any = None,
     groups: Any = None,
     *,
+    sigma: Any = None,
     model_inputs: Sequence[str] | None = None,
     model_width: int | None = None,
 ) -> Dataset:
@@ -86,14 +85,14 @@ def select_inputs(
         return dataset(X, inputs=model_inputs)
     frame, targets, named = frames(X, y)
     if not named[0] or y is None:
-        return _reviewed(dataset(X, y, sample_weight, groups, inputs=model_inputs))
+        return _reviewed(dataset(X, y, sample_weight, groups, sigma=sigma, inputs=model_inputs))
     if named[1]:
         frame = frame.drop(columns=frame.columns.intersection(targets.columns))
     if model_inputs is not None:
         columns, checks = _for_model(frame, model_inputs, list(frame.columns), False)
     else:
         columns, checks = _automatic(frame, model_width, True)
-    return _reviewed(assemble(columns, targets, sample_weight, groups, named, checks))
+    return _reviewed(assemble(columns, targets, sample_weight, groups, named, checks, sigma))
 
 
 def under_names(frame: pd.DataFrame, names: Sequence[str], chosen: Sequence[str]) -> pd.DataFrame:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from pellucid.checks import Concern
-from pellucid.data.dataset import Dataset, precisions
+from pellucid.data.dataset import Dataset
 from pellucid.data.selection import select_inputs
 from pellucid.errors import PellucidError
 from pellucid.explanation.accounts import of_network_alone, of_new_network, of_users_network
 from pellucid.explanation.results import Account, Explanation
-from pellucid.formulas.discovery import Request
-from pellucid.formulas.tolerance import Tolerance, check_names
+from pellucid.formulas.limits import Tolerance
+from pellucid.formulas.request import Request
 from pellucid.kernels import network_smoothers
 from pellucid.kernels.results import Smoother
 from pellucid.kernels.settings import Settings
@@ -50,12 +50,12 @@ def explain(
     """
     fitter = Fitter(seed, n_jobs, open_device(device))
     settings = Settings(rows=rows, seed=seed, n_jobs=n_jobs, device=fitter.device)
-    model, data = _opened(X, y, model, precisions(sample_weight, sigma), groups)
-    request = Request(tolerance, smooth, effort=effort, n_jobs=n_jobs)
+    model, data = _opened(X, y, model, sample_weight=sample_weight, groups=groups, sigma=sigma)
+    request = Request(tolerance=tolerance, smooth=smooth, effort=effort, n_jobs=n_jobs)
     if model is None and not data.measured:
         raise PellucidError("There is nothing to explain. Give targets as y, a network as model, or both.")
     names = data.outputs if model is None or data.measured else model.outputs
-    check_names(tolerance, names)
+    request.check(data, names)
     usable: list[str] = []
     if model is not None:
         suitability = assess(model, data)
@@ -82,10 +82,10 @@ def _of_output(
     return account if model is None else replace(account, checks=(replaced, *account.checks))
 
 
-def _opened(X: Any, y: Any, model: Any, sample_weight: Any, groups: Any) -> tuple[Model | None, Dataset]:
+def _opened(X: Any, y: Any, model: Any, **rows: Any) -> tuple[Model | None, Dataset]:
     if model is None:
-        return None, select_inputs(X, y, sample_weight, groups)
+        return None, select_inputs(X, y, **rows)
     model = load(model)
     if model.inputs_named:
-        return bind(model, select_inputs(X, y, sample_weight, groups, model_inputs=model.inputs))
-    return bind(model, select_inputs(X, y, sample_weight, groups, model_width=len(model.inputs)))
+        return bind(model, select_inputs(X, y, **rows, model_inputs=model.inputs))
+    return bind(model, select_inputs(X, y, **rows, model_width=len(model.inputs)))

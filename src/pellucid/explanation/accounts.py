@@ -9,17 +9,18 @@ from pellucid.data.dataset import Dataset
 from pellucid.data.series import find_series
 from pellucid.explanation.effects import effects
 from pellucid.explanation.holdout import folds, split
-from pellucid.explanation.results import Account, Trial
-from pellucid.explanation.trials import left_out, on_hidden_rows, straight_line
-from pellucid.formulas.discovery import Request, carried_over
+from pellucid.explanation.results import Account
+from pellucid.explanation.trials import Trial, left_out, on_hidden_rows, straight_line
 from pellucid.formulas.formula import Formula
+from pellucid.formulas.pipeline import conclude, find, propose
+from pellucid.formulas.request import Request
 from pellucid.formulas.task import Task
 from pellucid.kernels import network_smoothers
-from pellucid.kernels.clusters import find_blocks
 from pellucid.kernels.results import Smoother
 from pellucid.kernels.settings import Settings
 from pellucid.network.fitting import Fitter
 from pellucid.network.model import Model
+from pellucid.numerics.clusters import find_blocks
 from pellucid.progress import tracked
 
 NOISELESS = 0.9999  # the R² of a network on a simulator, where nothing sets one series apart from the next
@@ -56,7 +57,7 @@ class Studied:
 def of_network_alone(model: Model, data: Dataset, request: Request, seed: int, output: str) -> Account:
     model = model.output(output)
     task = Task(model, data, output, "network", seed)
-    formula = Formula.fitted(task, request(task))
+    formula = find(task, request)
     return Account(formula, model, None, {}, effects(formula, None), formula.checks)
 
 
@@ -92,12 +93,10 @@ def _tried(studied: Studied) -> tuple[Formula, dict[str, Trial]]:
     line = straight_line(whole)
     if (once := split(data, studied.seed)) is not None:
         task, parts = studied.task_on(once[0]), [once]
-        found = request.searched(task)
-        carried = carried_over(found, task, whole)
-        formula = Formula.fitted(whole, request.held_to_tolerance(whole, carried))
-        earlier = [Formula.fitted(task, request.held_to_tolerance(task, replace(carried, weights=found.weights)))]
+        found = propose(task, request)[1]
+        formula, earlier = conclude(whole, request, found), [conclude(task, request, found)]
     else:  # so few rows let a search fit noise, and only searching again can show that
-        formula, parts = Formula.fitted(whole, request(whole)), folds(data, studied.seed)
+        formula, parts = find(whole, request), folds(data, studied.seed)
         if not parts:
             return formula, {
                 "formula": left_out(formula.smoother(), caveat=CHOSEN_ON_ALL),
@@ -108,7 +107,7 @@ def _tried(studied: Studied) -> tuple[Formula, dict[str, Trial]]:
             replace(request, effort=request.effort / len(parts)),
             [studied.task_on(rows) for rows, _ in parts],
         )
-        earlier = [Formula.fitted(task, brief(task)) for task in tracked("Searching again", tasks, len(tasks))]
+        earlier = [find(task, brief) for task in tracked("Searching again", tasks, len(tasks))]
 
     def trial(predict: Callable[[Formula, Array], Array], dof: float, caveat: str = "") -> Trial:
         hidden = [rows for _, rows in parts]
@@ -117,7 +116,7 @@ def _tried(studied: Studied) -> tuple[Formula, dict[str, Trial]]:
 
     if studied.fitter is None:
         network = left_out(smoother)
-    elif sum(map(len, parts[0])) < len(data) == data.units().max() + 1:
+    elif sum(map(len, parts[0])) < len(data) == data.clusters().max() + 1:
         # Its guide saw only a sample. With so many rows, each standing alone, leaving one out is a small change.
         network = left_out(smoother, among=parts[0][1])
     else:

@@ -17,7 +17,7 @@ def split(data: Dataset, seed: int) -> tuple[Dataset, Dataset] | None:
     A group, or a set of rows with the same inputs, is hidden whole. One unit in five is drawn from each run of similar
     targets, so the hidden rows span the table and their score varies less from seed to seed.
     """
-    units = data.units()
+    units = data.clusters()
     count = int(units.max()) + 1
     if len(data) < FEWEST_UNITS or count < (FEWEST_UNITS / 3 if data.groups is None else FEWEST_GROUPS):
         return None

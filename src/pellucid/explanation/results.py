@@ -10,32 +10,21 @@ import pandas as pd
 
 from pellucid.attached import JOBS
 from pellucid.checks import Checks
-from pellucid.data.columns import Array
 from pellucid.data.dataset import Dataset
 from pellucid.display import Displayed, counted, listed, plain_data, with_checks
 from pellucid.explanation.effects import Effect
+from pellucid.explanation.trials import Trial
 from pellucid.explanation.verdict import verdict
 from pellucid.expressions.printing import text
 from pellucid.files import PathLike, write_atomically
 from pellucid.formulas.formula import Formula, Formulas
 from pellucid.kernels.results import Smoother, Smoothers
 from pellucid.network.model import Model
-from pellucid.numerics.scores import Score, r2_text
+from pellucid.numerics.scores import r2_text
 from pellucid.outputs import ByOutput
 
 FORMAT = 1
 INFLUENTIAL_ROWS = 10
-
-
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """One model's predictions for rows that it was not fitted to."""
-
-    predicted: Array
-    measured: Array
-    score: Score
-    basis: str  # which rows, and how they were kept from the model
-    dof: float  # the model's degrees of freedom, or NaN
 
 
 @dataclass(frozen=True, eq=False, repr=False)

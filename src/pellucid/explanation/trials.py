@@ -1,18 +1,30 @@
 """Scoring the formula, the network and a straight line on rows that they have not seen."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from pellucid.data.columns import Array
 from pellucid.data.dataset import Dataset
 from pellucid.display import counted
-from pellucid.explanation.results import Trial
 from pellucid.formulas.formula import Formula
+from pellucid.formulas.support import formula_of
 from pellucid.formulas.task import Finding, Task
 from pellucid.formulas.taylor.monomials import polynomial, up_to
 from pellucid.kernels.results import Smoother
-from pellucid.numerics.scores import score
+from pellucid.numerics.scores import Score, score
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One model's predictions for rows that it was not fitted to."""
+
+    predicted: Array
+    measured: Array
+    score: Score
+    basis: str  # which rows, and how they were kept from the model
+    dof: float  # the model's degrees of freedom, or NaN
 
 
 def straight_line(task: Task) -> Formula:
@@ -20,7 +32,7 @@ def straight_line(task: Task) -> Formula:
     form = polynomial(
         dict.fromkeys(up_to(1, range(count), count), 0.0), task.data.inputs, np.median(task.x, axis=0).tolist()
     )
-    return Formula.fitted(task, Finding(form))
+    return formula_of(task, Finding(form))
 
 
 def on_hidden_rows(

@@ -1,20 +1,29 @@
 """Whether to use the formula, in plain words."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal, Protocol
 
 import numpy as np
 
-from pellucid.checks import Concern
+from pellucid.checks import Checks, Concern
+from pellucid.explanation.trials import Trial
+from pellucid.formulas.formula import Formula
 from pellucid.numerics.scores import r2_text
-
-if TYPE_CHECKING:
-    from pellucid.explanation.results import Account
 
 Grade = Literal["good", "fair", "poor"]
 NOTHING, WEAK, STRONG, CLOSE = 0.1, 0.5, 0.8, 0.99  # R²
 TO_ROUNDING = 1 - 1e-14
 LEVEL_WITH = 1.15  # errors within this ratio are as good as each other
+
+
+class Graded(Protocol):
+    @property
+    def formula(self) -> Formula: ...
+    @property
+    def trials(self) -> Mapping[str, Trial]: ...
+    @property
+    def checks(self) -> Checks: ...
 
 
 @dataclass(frozen=True)
@@ -24,7 +33,7 @@ class Verdict:
     reason: str
 
 
-def verdict(account: "Account") -> Verdict:
+def verdict(account: Graded) -> Verdict:
     """From the errors on new rows. A result that carries a Concern is never graded good."""
     grade, headline = _on_new_rows(account) if account.trials else _against_network(account)
     reason = _reason(account)
@@ -33,7 +42,7 @@ def verdict(account: "Account") -> Verdict:
     return Verdict(grade, headline, reason)
 
 
-def _on_new_rows(account: "Account") -> tuple[Grade, str]:
+def _on_new_rows(account: Graded) -> tuple[Grade, str]:
     formula, network, line = (account.trials[name].score for name in ("formula", "network", "straight line"))
     if not any(score.r2 > NOTHING for score in (formula, network, line)):
         return "poor", "Nothing here predicts new rows much better than their average does."
@@ -55,7 +64,7 @@ def _on_new_rows(account: "Account") -> tuple[Grade, str]:
     return "poor", "The formula misses most of the variation. The network does better."
 
 
-def _against_network(account: "Account") -> tuple[Grade, str]:
+def _against_network(account: Graded) -> tuple[Grade, str]:
     r2 = account.formula.score.r2
     if r2 >= CLOSE:
         return "good", "The formula follows the network closely."
@@ -64,7 +73,7 @@ def _against_network(account: "Account") -> tuple[Grade, str]:
     return "poor", "The formula is a poor stand-in for the network."
 
 
-def _reason(account: "Account") -> str:
+def _reason(account: Graded) -> str:
     if not account.trials:
         return (
             f"Against the network its R² is {r2_text(account.formula.score.r2)}. "

@@ -5,7 +5,7 @@ constant, `h1` a vector of units, `h1.0` the first of those units, and `b1` a ta
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -145,6 +145,11 @@ class Program:
         for stage in self.stages:
             for index, name in enumerate(units(stage)):
                 yield name, Symbol(stage.entries[index]) if isinstance(stage, Vector) else _of_unit(stage, index)
+
+
+def inputs_of(names: Sequence[str], ranges: Mapping[str, tuple[float, float]]) -> tuple[Input, ...]:
+    known = {name: (float(low), float(high)) for name, (low, high) in ranges.items() if np.isfinite([low, high]).all()}
+    return tuple(Input(f"x{index}", name, known.get(name)) for index, name in enumerate(names))
 
 
 def unit(stage: str, index: int) -> str:

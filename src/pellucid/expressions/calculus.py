@@ -53,7 +53,9 @@ def derivative(expression: Expression, name: str) -> Expression:
             by_exponent = multiply([expression, call("log", base), derivative(exponent, name)])
             return add([multiply([exponent, lowered, derivative(base, name)]), by_exponent])
     (inner,) = expression.arguments
-    return multiply([substitute(_parsed(FUNCTIONS[expression.function].derivative), {"u": inner}), derivative(inner, name)])
+    return multiply(
+        [substitute(_parsed(FUNCTIONS[expression.function].derivative), {"u": inner}), derivative(inner, name)]
+    )
 
 
 def conditions(expression: Expression) -> list[Call]:

@@ -55,7 +55,8 @@ def _unary(
     value: Callable[[Any], Any], slope: Callable[[Any, Any], Any], derivative: str, sympy: Any, **facts: Any
 ) -> Function:
     """`slope` takes the result and the argument."""
-    return Function(1, value, lambda y, u: (slope(y, u),), sympy, derivative=derivative, **{"units": "none"} | facts)
+    facts.setdefault("units", "none")
+    return Function(1, value, lambda y, u: (slope(y, u),), sympy, derivative=derivative, **facts)
 
 
 def _condition(holds: Callable[[Any, Any], Any], sympy: str) -> Function:

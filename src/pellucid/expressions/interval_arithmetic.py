@@ -6,7 +6,7 @@ on [-1, 1]. The other functions trust the maths library to LIBRARY_ERROR. Call t
 
 from collections.abc import Callable
 from fractions import Fraction
-from functools import reduce
+from functools import cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -99,6 +99,7 @@ def _whole_power(base: Interval, exponent: int) -> Interval:
     return Interval(np.where(ends[0] < 0, -high[0], low[0]), np.where(ends[1] < 0, -low[1], high[1]))
 
 
+@cache
 def _library(name: str) -> Callable[[Interval], Interval]:
     """The hull of a function's values at the two ends, which encloses it where it is monotone.
 
@@ -224,6 +225,6 @@ ENCLOSURES: dict[str, Callable[..., Interval]] = {
     "abs": absolute,
     "sin": _wave("sin", np.pi / 2),
     "cos": _wave("cos", 0),
-    "tan": lambda a, rising=_library("tan"): _only_if(a.finite & ~_meets(a, np.pi / 2, np.pi), rising(a)),
-    "cosh": lambda a, rising=_library("cosh"): rising(absolute(a)),
+    "tan": lambda a: _only_if(a.finite & ~_meets(a, np.pi / 2, np.pi), _library("tan")(a)),
+    "cosh": lambda a: _library("cosh")(absolute(a)),
 }

@@ -57,6 +57,15 @@ def power(base: Expression, exponent: int | Fraction) -> Expression:
     return ONE if exponent == 0 else base if exponent == 1 else call("pow", base, Number(Fraction(exponent)))
 
 
+def plain_number(value: float) -> Number:
+    """Exact if it is whole and of ordinary size, so that it prints without a point."""
+    return Number(Fraction(int(value)) if abs(value) < 1e7 and value == int(value) else float(value))
+
+
+def shifted(expression: Expression, origin: float) -> Expression:
+    return add([expression, plain_number(-origin)])
+
+
 def negate(expression: Expression) -> Expression:
     """The negative, with the sign on the leading factor, where it is printed."""
     match expression:

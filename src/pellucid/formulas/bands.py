@@ -8,6 +8,7 @@ import numpy as np
 from pellucid.data.columns import Array
 from pellucid.formulas.form import Form
 from pellucid.formulas.uncertainty import ErrorBars
+from pellucid.numerics.error_model import EVEN, ErrorModel
 from pellucid.numerics.noise import Noise, t_quantile
 
 
@@ -32,6 +33,8 @@ class Band:
     rivals: tuple[Curve, ...]  # other forms that the rows cannot rule out; the band for the mean spans them
     noise: Noise  # of the measurements around the formula, so that it holds what the formula misses too
     approximate: bool
+    errors: ErrorModel = EVEN  # `noise` is on the scale of its residuals
+    shift: float = 0.0  # of their centre from the mean
 
     def bounds(self, x: Array, inputs: Sequence[str], level: float, kind: str) -> tuple[Array, Array]:
         values, half_width = self.own.band(x, inputs, level)
@@ -40,7 +43,16 @@ class Band:
             other, reach = rival.band(x, inputs, level)
             with np.errstate(invalid="ignore"):
                 below, above = np.fmax(below, values - other + reach), np.fmax(above, other + reach - values)
+        errors, sizes, shift = self.errors, self.errors.sizes(values), 0.0
+        below, above = below / sizes, above / sizes
         if kind == "measurement":
-            scatter = self.noise.quantile(level) * self.noise.at(np.column_stack([x, values]))
+            scatter, shift = self.noise.quantile(level) * self.noise.at(np.column_stack([x, values])), self.shift
             below, above = np.hypot(below, scatter), np.hypot(above, scatter)
-        return values - below, values + above
+        with np.errstate(all="ignore"):
+            middle = errors.steadied(values) + shift
+            lower, upper = values - below * sizes, values + above * sizes
+            if errors.skewed:
+                lower, upper = errors.restored(middle - below), errors.restored(middle + above)
+            elif errors.positive:  # past half the value, the bound falls as a logarithm would have it
+                lower = np.where(lower < values / 2, values / 2 * np.exp(2 * lower / values - 1), lower)
+        return np.where(errors.positive & (values > 0), np.maximum(lower, 0), lower), upper

@@ -13,6 +13,8 @@ from pellucid.formulas.form import Form
 from pellucid.numerics.least_squares import Linearised, minimise
 from pellucid.numerics.scores import rms
 
+ROUNDING = 3e-13  # the relative error that float64 arithmetic leaves in a formula which is exactly right
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -25,7 +27,11 @@ class Problem:
 
     @cached_property
     def factors(self) -> Array:
-        return np.sqrt(self.weights) / (rms(self.targets) or 1)
+        return np.sqrt(self.weights / self.weights.mean()) / (self._size or 1)
+
+    @cached_property
+    def _size(self) -> float:
+        return rms(self.targets * np.sqrt(self.weights)) / rms(np.sqrt(self.weights))
 
     def linearise(self, form: Form, names: Sequence[str]) -> Linearised:
         values, slopes = form.linearise(self.x, self.inputs, names)
@@ -38,11 +44,27 @@ class Problem:
         """The root mean square residual: infinite where the form is undefined at some row."""
         return float(np.nan_to_num(rms(self.linearise(form, ())[0]), nan=np.inf, posinf=np.inf))
 
+    @cached_property
+    def rounding(self) -> float:
+        """The share that is left by a formula which is exactly right."""
+        return (ROUNDING * max(1.0, self._size / self._variation)) ** 2
+
+    def share(self, values: Array) -> float:
+        """Of the weighted variance that these values leave, never below `rounding`. Infinite if any is undefined."""
+        with np.errstate(all="ignore"):
+            ratio = rms((self.targets - values) * np.sqrt(self.weights)) / rms(np.sqrt(self.weights)) / self._variation
+        return ratio * ratio + self.rounding if ratio < 1e150 else np.inf
+
+    @cached_property
+    def _variation(self) -> float:
+        root = np.sqrt(self.weights)
+        return rms((self.targets - np.average(self.targets, weights=self.weights)) * root) / rms(root) or 1.0
+
     def take(self, rows: np.ndarray) -> "Problem":
         return Problem(self.x[rows], self.inputs, self.targets[rows], self.weights[rows])
 
 
-def refit(form: Form, problem: Problem, most_steps: int = 200) -> Form:
+def refit(form: Form, problem: Problem, most_steps: int = 200, tolerance: float = 0.0) -> Form:
     """The nearest least-squares minimum, by variable projection (Golub and Pereyra, 1973)."""
     linear = linear_constants(form)
     others = [name for name in form.constants if name not in linear]
@@ -55,7 +77,7 @@ def refit(form: Form, problem: Problem, most_steps: int = 200) -> Form:
 
     if others:
         start = np.array([form.constants[name] for name in others])
-        form = form.with_values(others, minimise(projected, start, most_steps))
+        form = form.with_values(others, minimise(projected, start, most_steps, tolerance))
     return solve_linear(form, problem, linear)[0]
 
 

@@ -2,13 +2,13 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import pandas as pd
 
+from pellucid.attached import JOBS
 from pellucid.checks import Checks
 from pellucid.data.columns import Array, query_points
 from pellucid.display import Displayed, counted, quoted, with_checks
@@ -19,18 +19,13 @@ from pellucid.expressions.printing import Notation
 from pellucid.expressions.tree import Expression, Symbol, substitute, symbols
 from pellucid.files import PathLike
 from pellucid.formulas.bands import Band
-from pellucid.formulas.constants import Problem, refit
 from pellucid.formulas.form import Form
 from pellucid.formulas.identities import identities
 from pellucid.formulas.legend import legend
-from pellucid.formulas.remarks import remarks
-from pellucid.formulas.rounding import rounded
-from pellucid.formulas.support import Support
-from pellucid.formulas.task import Finding, Task
+from pellucid.formulas.task import Task
 from pellucid.formulas.uncertainty import NO_ERROR_BARS, ErrorBars
 from pellucid.numerics.noise import check_interval, t_quantile
-from pellucid.numerics.samples import spanning_rows
-from pellucid.numerics.scores import Score, score
+from pellucid.numerics.scores import Score
 from pellucid.outputs import ByOutput
 
 if TYPE_CHECKING:
@@ -39,7 +34,36 @@ if TYPE_CHECKING:
     from pellucid.kernels.results import Smoother
 
 RANGE_MARGIN = 0.1  # of an input's range; new rows from the same source stray a little past the old ones
-PRINTING_ROWS, RUNNER_UP_ROWS = 5000, 50_000
+
+
+class Evidence(Protocol):
+    """What the rows say of a form. It is worked out from them on first use, or else read from a file."""
+
+    @property
+    def typical(self) -> Array: ...
+    @property
+    def score(self) -> Score: ...
+    @property
+    def dof(self) -> float: ...
+    @property
+    def bars(self) -> ErrorBars: ...
+    @property
+    def determined(self) -> np.ndarray: ...
+    @property
+    def band(self) -> Band | None: ...
+    @property
+    def checks(self) -> Checks: ...
+    @property
+    def printed(self) -> Expression: ...
+    @property
+    def candidates(self) -> tuple["Formula | None", ...]:
+        """With None in the formula's own place."""
+
+    # A file does not hold these.
+    @property
+    def task(self) -> Task: ...
+    def kernel(self) -> Array: ...
+    def smoother(self) -> "Smoother": ...
 
 
 class Portable(Displayed):
@@ -47,123 +71,67 @@ class Portable(Displayed):
 
     def save(self, path: PathLike) -> None:
         """Write JSON that `load_formula` opens with its error bars, intervals and candidates. It holds no rows."""
-        from pellucid.formulas.storage import save_formula
-
-        save_formula(self, path)  # type: ignore[arg-type]
+        JOBS["save formula"](self, path)
 
     def export(self, format: Any = None, path: PathLike | None = None, **options: Any) -> Any:
         """As "excel", "xlsx", "python", "c", "matlab", "latex", "sympy", "torch" or "onnx"; or to a named file."""
-        from pellucid.exports import export
-
-        return export(self, format, path, **options)
+        return JOBS["export"](self, format, path, **options)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Formula(Portable):
     """One output as an expression in the user's inputs and units. Its error bars hold given its form."""
 
-    task: Task
-    finding: Finding
-    errors: str = "auto"
+    target: str
+    """The output's name."""
+    source: str
+    """What the constants were fitted to: "data" or "network"."""
+    inputs: tuple[str, ...]
+    """The columns that `predict` takes, in order, whether the formula uses them or not."""
+    inputs_named: bool
+    ranges: dict[str, tuple[float, float]]
+    """Each input's lowest and highest value, between which the formula is valid."""
+    form: Form
+    approximate: bool
+    """Whether the rows or the network show structure that the formula misses."""
+    evidence: Evidence
+    units: Mapping[str, str] = field(default_factory=dict)
+    """Of the inputs and the target, where they are known."""
 
-    @classmethod
-    def fitted(cls, task: Task, finding: Finding, errors: str = "auto") -> "Formula":
-        """The finding with its constants fitted to the task's rows, which need not be those that it was found on."""
-        if finding.refit:
-            weights = task.weights if finding.weights is None else task.weights * finding.weights
-            form = refit(finding.form, Problem(task.x, task.data.inputs, task.targets, weights))
-            candidates = tuple(form if other is finding.form else other for other in finding.candidates)
-            finding = replace(finding, form=form, candidates=candidates)
-        return cls(task, finding, errors)
+    @property
+    def task(self) -> Task:
+        """The rows and the network that it came from. A saved formula has none."""
+        return self.evidence.task
 
-    # Whatever comes from the rows is a cached property, so that a saved formula can be given it ready-made.
+    @property
+    def name(self) -> str | None:
+        """That of a standard form, such as "Michaelis-Menten", or None."""
+        return self.form.name
 
-    @cached_property
-    def support(self) -> Support:
-        return Support(self.task, self.finding, self.errors)
-
-    @cached_property
-    def target(self) -> str:
-        """The output's name."""
-        return self.task.target
-
-    @cached_property
-    def source(self) -> str:
-        """What the constants were fitted to: "data" or "network"."""
-        return self.task.source
-
-    @cached_property
-    def inputs(self) -> tuple[str, ...]:
-        """The columns that `predict` takes, in order, whether the formula uses them or not."""
-        return self.task.data.inputs
-
-    @cached_property
-    def inputs_named(self) -> bool:
-        return self.task.data.inputs_named
-
-    @cached_property
-    def ranges(self) -> dict[str, tuple[float, float]]:
-        """Each input's lowest and highest value, between which the formula is valid."""
-        return self.task.data.ranges
-
-    @cached_property
-    def typical(self) -> Array:
-        return np.median(self.task.x, axis=0)
-
-    @cached_property
-    def form(self) -> Form:
-        return self.finding.form
-
-    @cached_property
-    def approximate(self) -> bool:
-        """Whether the rows or the network show structure that the formula misses."""
-        return self.finding.approximate
-
-    @cached_property
+    @property
     def score(self) -> Score:
         """Against its source, on the rows that it was fitted to. `.score.worst` is its worst error."""
-        return score(self.support.values, self.task.targets, self.task.weights)
+        return self.evidence.score
 
-    @cached_property
+    @property
     def dof(self) -> float:
         """The constants that the rows can tell apart."""
-        return float(self.support.design.basis.shape[1])
+        return self.evidence.dof
 
-    @cached_property
-    def bars(self) -> ErrorBars:
-        return self.support.bars
-
-    @cached_property
-    def determined(self) -> np.ndarray:
-        return self.support.design.determined
-
-    @cached_property
-    def band(self) -> Band | None:
-        return self.support.band
-
-    @cached_property
+    @property
     def checks(self) -> Checks:
         """What was read, chosen and noticed, in plain sentences."""
-        return (*self.task.data.checks, *self.finding.checks, *remarks(self.support))
+        return self.evidence.checks
 
-    @cached_property
+    @property
     def candidates(self) -> tuple["Formula", ...]:
         """The runners-up and this formula, from the simplest to the most accurate."""
-        task, alone = self.task, replace(self.finding, candidates=(), checks=(), approximate=True)
-        if len(task.x) > RUNNER_UP_ROWS:
-            rows = spanning_rows(task.x, RUNNER_UP_ROWS, task.seed)
-            task = replace(task, data=task.data.take(rows))
-            alone = replace(alone, weights=None if alone.weights is None else alone.weights[rows])
-        return tuple(
-            self if form is self.form else Formula.fitted(task, replace(alone, form=form))
-            for form in self.finding.candidates or (self.form,)
-        )
+        return tuple(self if other is None else other for other in self.evidence.candidates)
 
-    @cached_property
+    @property
     def printed(self) -> Expression:
         """With the fewest digits that keep the reported error true."""
-        step = -(-len(self.task.x) // PRINTING_ROWS)
-        return rounded(self.form, self.task.x[::step], self.inputs, self.support.printing_error)
+        return self.evidence.printed
 
     @property
     def expression(self) -> Expression:
@@ -208,25 +176,25 @@ class Formula(Portable):
         Where the form was searched for, the bounds span the other forms that the rows cannot rule out.
         """
         check_interval(level, kind)
-        if self.band is None or (kind == "mean" and self.error_method == "none"):
+        if (band := self.evidence.band) is None or (kind == "mean" and self.error_method == "none"):
             raise PellucidError(NO_ERROR_BARS)
         x = self._points(X)
-        lower, upper = self.band.bounds(x, self.inputs, level, kind)
+        lower, upper = band.bounds(x, self.inputs, level, kind)
         self._warn_outside(x, lower)
         return lower, upper
 
     @property
     def error_method(self) -> str:
         """How the standard errors were found, or "none"."""
-        return self.bars.method
+        return self.evidence.bars.method
 
     @property
     def constants(self) -> pd.DataFrame:
         """By name: value, stderr, and the 95% interval from lower to upper. Without measurements these are NaN."""
         values = np.array(list(self.form.constants.values()))
-        stderr = np.hypot.reduce(self.bars.root, 0, initial=0)
-        stderr = np.where(self.determined | np.isnan(stderr), stderr, np.inf)
-        reach = t_quantile(0.95, self.bars.freedom) * stderr
+        stderr = np.hypot.reduce(self.evidence.bars.root, 0, initial=0)
+        stderr = np.where(self.evidence.determined | np.isnan(stderr), stderr, np.inf)
+        reach = t_quantile(0.95, self.evidence.bars.freedom) * stderr
         table = {"value": values, "stderr": stderr, "lower": values - reach, "upper": values + reach}
         return pd.DataFrame(table, index=list(self.form.constants))
 
@@ -234,16 +202,16 @@ class Formula(Portable):
     def covariance(self) -> pd.DataFrame:
         """Of the constants, given the form."""
         names = list(self.form.constants)
-        return pd.DataFrame(self.bars.root.T @ self.bars.root, index=names, columns=names)
+        return pd.DataFrame(self.evidence.bars.root.T @ self.evidence.bars.root, index=names, columns=names)
 
     def kernel(self) -> pd.DataFrame:
         """The rows that each constant rests on: its slope in each row's target, shape (rows, constants)."""
         data = self.task.data
-        return pd.DataFrame(data.scatter(self.support.kernel, 0.0), data.given, list(self.form.constants))
+        return pd.DataFrame(data.scatter(self.evidence.kernel(), 0.0), data.given, list(self.form.constants))
 
     def smoother(self) -> "Smoother":
         """The formula's own kernels and left-out residuals, given its form, to set beside those of other models."""
-        return self.support.own_smoother()
+        return self.evidence.smoother()
 
     def sympy(self) -> "sympy.Expr":
         """The right-hand side, at full precision."""
@@ -276,7 +244,7 @@ class Formula(Portable):
             return query_points(X, self.inputs, True)
         except PellucidError:
             used = query_points(X, self.used_inputs, True)
-        x = np.tile(self.typical, (len(used), 1))
+        x = np.tile(self.evidence.typical, (len(used), 1))
         x[:, [self.inputs.index(name) for name in self.used_inputs]] = used
         return x
 
@@ -312,7 +280,8 @@ class Formulas(ByOutput[Formula], Portable):
 
     def identities(self) -> Checks:
         targets = self._stacked(lambda formula: formula.task.targets)
-        return tuple(identities(list(self), targets, self._stacked(lambda formula: formula.support.values)))
+        values = self._stacked(lambda formula: formula.form.values(formula.task.x, formula.inputs))
+        return tuple(identities(list(self), targets, values))
 
     def __repr__(self) -> str:
         lines = [f"{formula.with_legend()}\n  {formula.score}" for formula in self.values()]

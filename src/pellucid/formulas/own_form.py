@@ -10,19 +10,20 @@ import numpy as np
 from pellucid.checks import Checks
 from pellucid.data.categories import indicators_among
 from pellucid.data.columns import as_frame
-from pellucid.data.dataset import Dataset, dataset, precisions, require_varying_targets
+from pellucid.data.dataset import Dataset, dataset, require_varying_targets
 from pellucid.display import counted, quoted
 from pellucid.errors import PellucidError, require_choice, require_seed
 from pellucid.expressions.parser import parse_equation
 from pellucid.expressions.tree import Expression, symbols
 from pellucid.formulas.constants import Problem, descend, linear_constants, refit
-from pellucid.formulas.derive import tasks
+from pellucid.formulas.fit import FittedRows
 from pellucid.formulas.form import Form
 from pellucid.formulas.formula import Formula, Formulas
+from pellucid.formulas.intake import tasks
 from pellucid.formulas.starts import search_constants
+from pellucid.formulas.support import Support, as_formula
 from pellucid.formulas.task import Finding, Task
 from pellucid.formulas.uncertainty import ERRORS, Design
-from pellucid.network.binding import bind
 
 MOST_STEPS = 2000
 
@@ -48,7 +49,7 @@ def fit_form(
     model:  Fit the form to this network where the rows lie, and not to `y`, which then gives the error bars.
     sigma:  The known standard deviation of each measurement, or one for all. The result then gives the reduced χ².
     """
-    sample_weight = precisions(sample_weight, sigma)
+    rows = {"sample_weight": sample_weight, "groups": groups, "sigma": sigma}
     require_choice("errors", errors, ERRORS)
     require_seed(seed)
     start = {} if start is None else start
@@ -56,21 +57,21 @@ def fit_form(
     name, expression = parse_equation(form, list(columns.columns))
     _refuse_near_misses(symbols(expression), list(columns.columns), named)
     if model is not None:
-        jobs = tasks(*bind(model, X, y, sample_weight, groups), "network", seed)
+        jobs = tasks(model, X, y, "network", seed, **rows)
     else:
         used = [column for column in columns.columns if column in symbols(expression)]
         labels = indicators_among(columns, symbols(expression))
         if named and (used or labels):
             sources = list(dict.fromkeys([*used, *(label.column for label in labels)]))
-            data = dataset(columns[sources], y, sample_weight, groups, inputs=[*used, *labels])
+            data = dataset(columns[sources], y, inputs=[*used, *labels], **rows)
         else:
-            data = dataset(X, y, sample_weight, groups)
+            data = dataset(X, y, **rows)
         require_varying_targets(data)
         jobs = [Task(None, data.output(i), target, "data", seed) for i, target in enumerate(data.outputs)]
     if name and len(jobs) == 1 and not jobs[0].data.outputs_named:
         jobs = [Task(jobs[0].model, jobs[0].data, name, jobs[0].source, seed)]
-    found = {task.target: Formula(task, _finding(expression, task, start), errors) for task in jobs}
-    return Formulas.or_only(found)
+    fits = (FittedRows(task, _finding(expression, task, start), errors) for task in jobs)
+    return Formulas.or_only({fit.task.target: as_formula(Formula, Support(fit)) for fit in fits})
 
 
 def _refuse_near_misses(names: Sequence[str], columns: Sequence[str], named: bool) -> None:

@@ -5,38 +5,39 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from pellucid.checks import Concern
-from pellucid.display import listed, quoted
+from pellucid.checks import Concern, Note
+from pellucid.display import counted, listed, quoted
+from pellucid.expressions.printing import text
 from pellucid.expressions.tree import symbols
-from pellucid.formulas.support import Support
+from pellucid.formulas.fit import FittedRows
+from pellucid.formulas.rounding import rounded
 from pellucid.numerics.dependence import neighbour_correlation
 from pellucid.numerics.scores import r2_text, rms, score
 
 POOR_SHARE = 0.8  # of what the network explains
 SMOOTH = 0.8  # the correlation of neighbouring residuals from which they are no noise
+MOST_LISTED = 200  # slips
 UNEVEN = 2.0  # how many times the error elsewhere makes a region worth naming
-STABLE = 0.6
 
 
-def remarks(support: Support) -> Iterator[str]:
-    if not support.finding.refit and support.finding.room is None:  # a local expansion is not meant to fit every row
+def remarks(fit: FittedRows) -> Iterator[str]:
+    if not fit.finding.refit and fit.finding.room is None:  # a local expansion is not meant to fit every row
         return
-    yield from _standing(support)
-    if not support.exact:
-        yield from _misses(support)
-    if not support.task.data.measured:
+    yield from _standing(fit)
+    yield from _error_model(fit)
+    if not fit.exact:
+        yield from _misses(fit)
+    if not fit.task.data.measured:
         yield "The formula describes the network. Error bars need measured rows."
-    elif support.finding.refit:
-        yield from _error_bars(support)
+    elif fit.finding.refit:
+        yield from _error_bars(fit)
 
 
-def _standing(support: Support) -> Iterator[str]:
-    task = support.task
-    if task.model is None:
-        return
+def _standing(fit: FittedRows) -> Iterator[str]:
+    task = fit.task
     own, network = (
-        score(values, task.targets, task.weights * (support.root_weights > 0)).r2
-        for values in (support.values, task.predictions)
+        score(values, task.targets, fit.working.weights).r2
+        for values in (fit.values, fit.values if task.model is None else task.predictions)
     )
     if own < POOR_SHARE * network and network - own > 0.2:
         against = (
@@ -48,26 +49,53 @@ def _standing(support: Support) -> Iterator[str]:
             f"The formula for {task.target!r} is a poor stand-in for the network: its R² is {r2_text(own)}, and "
             f"{against}."
         )
-    elif not set(symbols(support.finding.form.expression)) & set(task.data.inputs) and support.finding.room is None:
+    elif (
+        not set(symbols(fit.finding.form.expression)) & set(task.data.inputs)
+        and fit.finding.candidates
+        and fit.finding.room is None
+    ):
         yield Concern(f"No relation was found between the inputs and {task.target!r}: the formula is a constant.")
 
 
-def _misses(support: Support) -> Iterator[str]:
-    task, errors = support.task, (support.task.targets - support.values) * (support.root_weights > 0)
-    present = symbols(support.finding.form.expression)
+def _error_model(fit: FittedRows) -> Iterator[str]:
+    task, finding = fit.task, fit.finding
+    if finding.errors.power and not fit.exact:
+        how = "relative errors" if finding.errors.power == 1 else "errors over the root of the value"
+        said = f"The scatter of {task.target!r} grows with its size, so the formula was fitted to {how}."
+        yield Note(said, "proportional noise")
+    if fit.working.inflation != 1:
+        yield Note(f"The noise of {task.target!r} has heavy tails, so far rows count for less.", "heavy tails")
+    if (slips := task.data.labels[finding.left_out(task.data)]).size:
+        yield Concern(
+            f"The fit of {task.target!r} leaves out {counted(len(slips), 'row')} far from the formula: "
+            f"{listed(slips, MOST_LISTED)}. Check those measurements. The formula's RMSE is "
+            f"{rms(task.targets - fit.values):.3g} with them, and "
+            f"{rms((task.targets - fit.values)[fit.root_weights > 0]):.3g} without.",
+            "slips",
+        )
+
+
+def _misses(fit: FittedRows) -> Iterator[str]:
+    task, kept, misses = fit.task, fit.root_weights > 0, fit.task.targets - fit.values
+    if (censoring := task.observations.censoring) is not None:
+        misses = np.where(censoring * misses < 0, 0.0, misses)  # beyond the limit, as the measurement was
+    errors = misses * kept
+    present = symbols(fit.finding.form.expression)
     used = [index for index, name in enumerate(task.data.inputs) if name in present]
-    row = int(np.argmax(np.abs(errors)))
+    row = int(np.argmax(np.abs(misses)))
     place = listed(f"{task.data.inputs[index]} = {task.x[row, index]:.4g}" for index in used)
     where = (
         f"in row {task.data.labels[row]}" + (f" ({place})" if place else "") if task.data.measured else f"at {place}"
     )
-    worst = f"The formula's worst error for {task.target!r} is {abs(errors[row]):.3g}, {where}."
+    worst = f"The formula's worst error for {task.target!r} is {abs(misses[row]):.3g}, {where}."
+    if not kept[row]:
+        worst += f" Among the rows that the fit keeps, it is {np.abs(errors).max():.3g}."
     if task.source == "data" and neighbour_correlation(errors, task.x) > SMOOTH:
         worst += (
             " Its errors are smooth in the inputs, so they are approximation error, not noise: go by this, not by ±."
         )
-    yield worst
-    if len(errors) >= 80 and used:
+    yield Note(worst, "worst error")
+    if len(errors) >= 80 and used and not fit.finding.errors.power:
         ratio, index, low, high = max(region for index in used for region in _regions(task.x[:, index], errors, index))
         if ratio > UNEVEN:
             values = f"{low:.4g}" if low == high else f"from {low:.4g} to {high:.4g}"
@@ -91,27 +119,24 @@ def _regions(column: np.ndarray, errors: np.ndarray, index: int) -> Iterator[tup
             )
 
 
-def _error_bars(support: Support) -> Iterator[str]:
-    target, design = support.task.target, support.design
+def _error_bars(fit: FittedRows) -> Iterator[str]:
+    target, design = fit.task.target, fit.design
     if not design.determined.all():
-        loose = np.compress(~design.determined, list(support.finding.form.constants))
+        loose = np.compress(~design.determined, list(fit.finding.form.constants))
         yield Concern(f"The rows cannot settle {quoted(loose)}: other values fit as well. Simplify the form.")
     if (lone := design.lone_rows).size:
-        rows = listed(support.task.data.labels[lone])
+        rows = listed(fit.task.data.labels[lone])
         yield Concern(f"A constant of the formula for {target!r} rests on row {rows} alone. Check that measurement.")
-    if support.task.data.sigma is not None and design.freedom > 0:
-        reduced = support.chi_square
+    if fit.task.data.sigma is not None and design.freedom > 0:
+        reduced = fit.chi_square
         chance = special.chdtrc(design.freedom, reduced * design.freedom)
         said = f"The reduced χ² for {target!r} is {reduced:.3g} on {design.freedom:,} degrees of freedom"
         if chance < 0.01:
             yield Concern(f"{said}: the form misses something, or the stated errors are too small.")
         else:
             yield f"{said}: the stated errors {'look too large' if chance > 0.99 else 'account for the scatter'}."
-    if support.contest is not None and not support.finding.approximate:
-        stability = support.contest.stability
-        said = f"The form for {target!r} stays the best on {stability:.0%} of resampled tables."
-        yield (
-            said
-            if stability >= STABLE
-            else Concern(f"{said} The rows cannot tell it from others, so the band spans them.")
+    if (others := fit.finding.rivals) and not fit.finding.approximate:
+        closest = rounded(others[0], fit.task.x[:1000], fit.task.inputs, rms(fit.residuals), fit.root_weights[:1000])
+        yield Note(
+            f"Other forms fit {target!r} about as well, such as {text(closest)}. The band spans them.", "rival forms"
         )

@@ -1,12 +1,11 @@
 """A formula's constants with the fewest digits that keep its reported error true."""
 
 from collections.abc import Sequence
-from fractions import Fraction
 
 import numpy as np
 
 from pellucid.data.columns import Array
-from pellucid.expressions.tree import ONE, Call, Expression, Number, call, multiply, substitute
+from pellucid.expressions.tree import ONE, Call, Expression, Number, call, multiply, plain_number, substitute
 from pellucid.formulas.form import Form
 from pellucid.numerics.scores import rms
 
@@ -14,21 +13,21 @@ SLACK = 0.05  # rounding may move the formula by this share of its error, which 
 FLOAT_NOISE = 1e-14
 
 
-def rounded(form: Form, x: Array, inputs: Sequence[str], error: float) -> Expression:
-    """The expression to print. It differs from the form by at most `SLACK * error` over the rows `x`."""
+def rounded(form: Form, x: Array, inputs: Sequence[str], error: float, factors: Array | float = 1.0) -> Expression:
+    """The expression to print. Its difference from the form, times `factors`, is at most `SLACK * error`."""
     values, slopes = form.linearise(x, inputs)
-    allowed = max(SLACK * error, FLOAT_NOISE * rms(values))
-    reaches = [rms(column) for column in np.nan_to_num(slopes).T]
+    allowed = max(SLACK * error, FLOAT_NOISE * rms(values * factors))
+    reaches = [rms(column * factors) for column in np.nan_to_num(slopes).T]
     for tightening in range(17):
         share = allowed / np.sqrt(max(len(reaches), 1)) / 10**tightening
         short = np.array(
             [_shortest(v, reach, share) for v, reach in zip(form.constants.values(), reaches, strict=True)]
         )
         trial = form.with_values(list(form.constants), short)
-        if rms(trial.values(x, inputs) - values) <= allowed:
+        if rms((trial.values(x, inputs) - values) * factors) <= allowed:
             form = trial
             break
-    return _tidied(substitute(form.expression, {name: _number(value) for name, value in form.constants.items()}))
+    return _tidied(substitute(form.expression, {name: plain_number(value) for name, value in form.constants.items()}))
 
 
 def _shortest(value: float, reach: float, allowed: float) -> float:
@@ -38,10 +37,6 @@ def _shortest(value: float, reach: float, allowed: float) -> float:
         if abs(short - value) * reach <= allowed and abs(short - value) <= 0.02 * abs(value):
             return short
     return value
-
-
-def _number(value: float) -> Number:
-    return Number(Fraction(int(value)) if abs(value) < 1e7 and value == int(value) else value)
 
 
 def _tidied(node: Expression) -> Expression:

@@ -2,42 +2,55 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any, NoReturn
 
 import numpy as np
 
-from pellucid.checks import checks_from_json, checks_to_json
+from pellucid.checks import Checks, checks_from_json, checks_to_json
 from pellucid.data.categories import described, restored
+from pellucid.data.columns import Array
 from pellucid.display import plain_data
 from pellucid.errors import PellucidError
 from pellucid.expressions.parser import parse
 from pellucid.expressions.printing import text
-from pellucid.expressions.tree import symbols
+from pellucid.expressions.tree import Expression, symbols
 from pellucid.files import PathLike, as_path, write_atomically
 from pellucid.formulas.bands import Band, Curve
-from pellucid.formulas.form import Form
+from pellucid.formulas.form import Form, Parameter
 from pellucid.formulas.formula import Formula, Formulas
 from pellucid.formulas.uncertainty import ErrorBars
+from pellucid.numerics.error_model import ErrorModel
 from pellucid.numerics.noise import Noise
 from pellucid.numerics.scores import Score
 
-FORMAT = 1
+FORMAT = 2
 KIND = "pellucid formula"
 MOST_BYTES = 256 * 2**20  # an output of a large table takes about 4 MB
-PLAIN = ("target", "source", "inputs_named", "dof", "approximate")
+PLAIN = ("target", "source", "inputs_named", "approximate")
 
 
-class SavedFormula(Formula):
-    """A Formula whose every worked-out property is already filled in."""
+@dataclass(frozen=True, eq=False)
+class SavedEvidence:
+    typical: Array
+    score: Score
+    dof: float
+    bars: ErrorBars
+    determined: np.ndarray
+    band: Band | None
+    checks: Checks
+    printed: Expression
+    candidates: tuple[Formula | None, ...]
 
-    def __init__(self, **properties: Any) -> None:
-        vars(self).update(properties)
+    @property
+    def task(self) -> NoReturn:
+        raise PellucidError("A saved formula does not hold its rows. Fit its form to them again with fit_form.")
 
-    def __getattr__(self, name: str) -> NoReturn:
-        if name in ("task", "finding"):
-            raise PellucidError("A saved formula does not hold its rows. Fit its form to them again with fit_form.")
-        raise AttributeError(name)
+    def kernel(self) -> NoReturn:
+        raise self.task
+
+    def smoother(self) -> NoReturn:
+        raise self.task
 
 
 def save_formula(formula: Formula | Formulas, path: PathLike) -> None:
@@ -89,53 +102,66 @@ def load_formula(path: PathLike) -> Formula | Formulas:
 
 
 def _record(formula: Formula, with_candidates: bool = True) -> dict[str, Any]:
-    band = formula.band
+    evidence = formula.evidence
     return {
         **{name: getattr(formula, name) for name in PLAIN},
+        "dof": evidence.dof,
         "printed": text(formula.printed),
-        **_curve_record(Curve(formula.form, formula.bars)),
-        "determined": formula.determined,
+        **_curve_record(Curve(formula.form, evidence.bars)),
+        "determined": evidence.determined,
         "ranges": formula.ranges,
+        "units": formula.units,
         "indicators": described(formula.inputs),
-        "typical": formula.typical,
+        "typical": evidence.typical,
         "score": asdict(formula.score),
         "checks": checks_to_json(formula.checks),
-        "band": band and {"rivals": list(map(_curve_record, band.rivals)), "noise": asdict(band.noise)},
-        "candidates": [
-            None if other is formula else _record(other, False) for other in formula.candidates if with_candidates
-        ],
+        "band": evidence.band and _band_record(evidence.band),
+        "candidates": [other and _record(other, False) for other in evidence.candidates] if with_candidates else [],
     }
 
 
 def _formula(record: Mapping[str, Any]) -> Formula:
     inputs = restored(list(record["ranges"]), record["indicators"])
-    own, band = _curve(record, inputs), record["band"]
-    if band is not None:
-        rivals = tuple(_curve(rival, inputs) for rival in band["rivals"])
-        band = Band(own, rivals, Noise(**_numeric(band["noise"])), record["approximate"])
-    formula = SavedFormula(
-        **{name: record[name] for name in PLAIN},
-        inputs=inputs,
-        form=own.form,
-        bars=own.bars,
-        band=band,
-        printed=parse(record["printed"], inputs, max_exponent=1e7),
-        determined=np.array(record["determined"], dtype=bool).reshape(len(own.form.constants)),
-        ranges={
-            name: (float(low), float(high)) for name, (low, high) in zip(inputs, record["ranges"].values(), strict=True)
-        },
+    own, bounds = _curve(record, inputs), record["ranges"].values()
+    evidence = SavedEvidence(
         typical=_numbers(record["typical"]).reshape(len(inputs)),
         score=Score(**_numeric(record["score"])),
+        dof=record["dof"],
+        bars=own.bars,
+        determined=np.array(record["determined"], dtype=bool).reshape(len(own.form.constants)),
+        band=record["band"] and _band(record["band"], own, inputs, record["approximate"]),
         checks=checks_from_json(record["checks"]),
+        printed=parse(record["printed"], inputs, max_exponent=1e7),
+        candidates=tuple(other and _formula(other) for other in record["candidates"] or [None]),
     )
-    vars(formula)["candidates"] = tuple(formula if c is None else _formula(c) for c in record["candidates"] or [None])
-    return formula
+    return Formula(
+        **{name: record[name] for name in PLAIN},
+        inputs=inputs,
+        ranges={name: (float(low), float(high)) for name, (low, high) in zip(inputs, bounds, strict=True)},
+        form=own.form,
+        evidence=evidence,
+        units={name: str(unit) for name, unit in record.get("units", {}).items()},
+    )
+
+
+def _band_record(band: Band) -> dict[str, Any]:
+    rivals = list(map(_curve_record, band.rivals))
+    return {"rivals": rivals, "noise": asdict(band.noise), "errors": asdict(band.errors), "shift": band.shift}
+
+
+def _band(record: Mapping[str, Any], own: Curve, inputs: tuple[str, ...], approximate: bool) -> Band:
+    rivals, noise = tuple(_curve(rival, inputs) for rival in record["rivals"]), Noise(**_numeric(record["noise"]))
+    errors = ErrorModel(**_numeric(record.get("errors", {})))
+    return Band(own, rivals, noise, approximate, errors, float(record.get("shift", 0)))
 
 
 def _curve_record(curve: Curve) -> dict[str, Any]:
+    form = curve.form
     return {
-        "form": text(curve.form.expression),
-        "constants": curve.form.constants,
+        "form": text(form.expression),
+        "name": form.name,
+        "constants": form.constants,
+        "parameters": {name: asdict(parameter) for name, parameter in form.parameters.items()},
         "errors": asdict(curve.bars) | {"freedom": float(curve.bars.freedom)},
     }
 
@@ -145,8 +171,13 @@ def _curve(record: Mapping[str, Any], inputs: tuple[str, ...]) -> Curve:
     expression, errors = parse(record["form"], [*inputs, *constants]), record["errors"]
     if not set(symbols(expression)) <= {*inputs, *constants}:
         raise ValueError("its form has a name that is neither an input nor a constant")
+    parameters = {  # JSON has null in place of an infinite bound
+        name: Parameter(**{key: value for key, value in facts.items() if value is not None})
+        for name, facts in record.get("parameters", {}).items()
+    }
     root = _numbers(errors["root"]).reshape(len(errors["root"]), len(constants))
-    return Curve(Form(expression, constants), ErrorBars(root, float(errors["freedom"]), str(errors["method"])))
+    bars = ErrorBars(root, float(errors["freedom"]), str(errors["method"]))
+    return Curve(Form(expression, constants, parameters, record.get("name")), bars)
 
 
 def _numbers(values: Any) -> np.ndarray:

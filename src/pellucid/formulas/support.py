@@ -1,152 +1,156 @@
 """What the rows say of a fitted form: its residuals, the kernel of its constants, their error bars and its band."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from torch import Tensor
 
-from pellucid.data.columns import Array
+from pellucid.checks import Checks
+from pellucid.data.columns import Array, Positions
+from pellucid.data.dataset import Dataset
 from pellucid.errors import PellucidError
+from pellucid.expressions.tree import Expression
 from pellucid.formulas.bands import Band, Curve
-from pellucid.formulas.constants import Problem
-from pellucid.formulas.rivals import Contest, contest
+from pellucid.formulas.constants import refit
+from pellucid.formulas.fit import FittedRows
+from pellucid.formulas.form import Form
+from pellucid.formulas.formula import Formula
+from pellucid.formulas.remarks import remarks
+from pellucid.formulas.reweighting import fitted_to
+from pellucid.formulas.rivals import rivals
+from pellucid.formulas.rounding import rounded
 from pellucid.formulas.task import Finding, Task
-from pellucid.formulas.uncertainty import NO_ERROR_BARS, Design, ErrorBars, error_bars, from_known_errors
-from pellucid.kernels import network_smoothers
-from pellucid.kernels.base import Choice, Fit
-from pellucid.kernels.clusters import Clusters, find_clusters
-from pellucid.kernels.results import Smoother
-from pellucid.kernels.weight_space import WeightSpace
-from pellucid.numerics.blocks import tensor
+from pellucid.formulas.uncertainty import NO_ERROR_BARS, ErrorBars
 from pellucid.numerics.noise import estimate_noise
-from pellucid.numerics.scores import rms
+from pellucid.numerics.samples import some_rows, spanning_rows
+from pellucid.numerics.scores import Score, rms, score
+
+if TYPE_CHECKING:
+    from pellucid.formulas.smoothing import ThroughNetwork
+    from pellucid.kernels.results import Smoother
+
+PRINTING_ROWS, RUNNER_UP_ROWS = 5000, 50_000
+Kind = TypeVar("Kind", bound=Formula)
+
+
+def formula_of(task: Task, finding: Finding, errors: str = "auto") -> Formula:
+    """With its constants fitted to the task's rows."""
+    return as_formula(Formula, Support(FittedRows(task, fitted_to(task, finding), errors)))
+
+
+def as_formula(kind: type[Kind], support: "Support", **fields: Any) -> Kind:
+    task, finding = support.task, support.fit.finding
+    fields = fields if "ranges" in fields else fields | {"ranges": task.ranges}
+    units = {name: unit for name, unit in task.data.units.items() if name in (*task.inputs, task.target)}
+    return kind(
+        task.target, task.source, task.inputs, task.data.inputs_named, form=finding.form,
+        approximate=finding.approximate, evidence=support, units=units, **fields,
+    )  # fmt: skip
+
+
+def on_copies(formula: Kind, data: Dataset, originals: Positions) -> Kind:
+    """The same formula beside rows that repeat its own. `originals` tells which of those each repeats."""
+    assert isinstance(formula.evidence, Support)
+    fit = formula.evidence.fit
+    slips = fit.finding.slips and tuple(data.kept[np.isin(originals, fit.finding.slips)].tolist())
+    fit = replace(fit, task=replace(fit.task, data=data), finding=replace(fit.finding, slips=slips))
+    return replace(formula, evidence=Support(fit))
 
 
 @dataclass(frozen=True, eq=False)
 class Support:
-    """Everything is worked out when first asked for, since for source "network" it takes the network's smoother."""
+    """A Formula's Evidence. Each part is worked out when first asked for, as some take the network's smoother."""
 
-    task: Task
-    finding: Finding
-    errors: str
-
-    @cached_property
-    def values(self) -> Array:
-        return self.finding.form.values(self.task.x, self.task.data.inputs)
-
-    @cached_property
-    def root_weights(self) -> Array:
-        """Of the fit: the user's weights, times the finding's."""
-        weights = self.task.weights * (1 if self.finding.weights is None else self.finding.weights)
-        return np.sqrt(weights / weights.mean())
-
-    @cached_property
-    def residuals(self) -> Array:
-        """Weighted as in the fit."""
-        return (self.task.targets - self.values) * self.root_weights
+    fit: FittedRows
 
     @property
-    def exact(self) -> bool:
-        return rms(self.residuals) <= 1e-11 * rms(self.task.targets * self.root_weights)
-
-    @property
-    def printing_error(self) -> float:
-        """The error that rounding for print must respect. A relative fit has to hold at its smallest values too."""
-        limits = [rms(self.task.targets - self.values), rms(self.residuals)] if self.finding.refit else []
-        limits += [] if self.finding.room is None else [self.finding.room]
-        return min(limits, default=2e-5 * rms(self.values))
+    def task(self) -> Task:
+        return self.fit.task
 
     @cached_property
-    def design(self) -> Design:
-        slopes = self.finding.form.linearise(self.task.x, self.task.data.inputs)[1]
-        return Design.of(np.nan_to_num(slopes, posinf=0, neginf=0) * self.root_weights[:, None])
-
-    @property
-    def has_error_bars(self) -> bool:
-        return self.task.data.measured and self.finding.refit
+    def typical(self) -> Array:
+        return np.median(self.task.x, axis=0)
 
     @cached_property
-    def kernel(self) -> Array:
-        """The slope of each constant in each row's target, (rows, constants): `(GᵀG)⁻¹ Gᵀ`, times S for a network."""
-        if not self.has_error_bars:
-            raise PellucidError(NO_ERROR_BARS)
-        direct = self.design.basis @ self.design.to_constants * self.root_weights[:, None]
-        if self.task.source == "data":
-            return direct
-        link, measured = self._smoother.link, self.task.data.y[:, 0]
-        through = self._smoother.kernels.pull_back(direct * link.slope(self.task.predictions)[:, None])
-        return through / link.slope(measured)[:, None]
+    def score(self) -> Score:
+        return score(self.fit.values, self.task.targets, self.task.weights)
+
+    @property
+    def dof(self) -> float:
+        return float(self.fit.design.rank)
+
+    @property
+    def determined(self) -> np.ndarray:
+        return self.fit.design.determined
 
     @cached_property
     def bars(self) -> ErrorBars:
-        data = self.task.data
-        if not self.has_error_bars or (self.task.source == "network" and self._smoother.rows == "held-out"):
-            return ErrorBars(np.full((1, len(self.finding.form.constants)), np.nan), 1, "none")
-        if self.task.source == "network":
-            return self._through_network()
-        features = np.column_stack([data.x, self.values])
-        bars = error_bars(self.design, self.residuals, features, self.clusters, self.errors, self.finding.approximate)
-        if data.sigma is None or self.finding.weights is not None:
+        if self.fit.has_error_bars and self.task.source == "data":
+            return self.fit.bars
+        if self.fit.has_error_bars and (bars := self._through_network.bars()):
             return bars
-        return from_known_errors(
-            self.design, bars, float(data.sigma[0] * self.root_weights[0]), self.chi_square, self.errors
-        )
-
-    def _through_network(self) -> ErrorBars:
-        smoother, method = self._smoother, "through the network's kernels"
-        kernel, clusters = self.kernel * smoother.link.slope(self.task.data.y), smoother.calibration.clusters
-        if clusters is None or self.errors == "classical":
-            return ErrorBars.of(kernel * smoother.row_noise[:, None], len(kernel) - smoother.dof, method)
-        return ErrorBars.of(smoother.calibration.shifts(kernel), clusters.count - 1, f"{method}, over {clusters}")
-
-    @property
-    def chi_square(self) -> float:
-        """Reduced, for known measurement errors."""
-        sigma = self.task.data.sigma
-        assert sigma is not None
-        return float(np.square((self.task.data.y[:, 0] - self.values) / sigma).sum() / max(self.design.freedom, 1))
+        return ErrorBars(np.full((1, len(self.fit.finding.form.constants)), np.nan), 1, "none")
 
     @cached_property
-    def clusters(self) -> Clusters | None:
-        return None if self.exact else find_clusters(self.task.data, self.residuals)
+    def checks(self) -> Checks:
+        return (*self.task.data.checks, *self.fit.finding.checks, *remarks(self.fit))
 
     @cached_property
-    def contest(self) -> Contest | None:
-        """None for a form that was given, not searched for, and for one that the rows match exactly."""
-        if not (self.finding.candidates and self.finding.refit and self.task.source == "data") or self.exact:
-            return None
-        problem = Problem(self.task.x, self.task.data.inputs, self.task.targets, self.root_weights**2)
-        return contest(
-            self.finding.form, self.finding.candidates, problem, self.clusters.codes if self.clusters else None
+    def printed(self) -> Expression:
+        fit, rows = self.fit, some_rows(len(self.task.x), PRINTING_ROWS)
+        limits = [rms(fit.residuals)] if fit.finding.refit else []
+        limits += [] if fit.finding.room is None else [fit.finding.room]
+        error = min(limits, default=2e-5 * rms(fit.values))
+        return rounded(fit.finding.form, self.task.x[rows], self.task.inputs, error, fit.root_weights[rows])
+
+    @cached_property
+    def candidates(self) -> tuple[Formula | None, ...]:
+        fit = self.fit
+        if len(self.task.x) > RUNNER_UP_ROWS:
+            task = replace(self.task, data=self.task.data.take(spanning_rows(self.task.x, RUNNER_UP_ROWS, 0)))
+            fit = replace(fit, task=task)
+        alone = replace(fit.finding, candidates=(), rivals=None, checks=(), approximate=True)
+
+        def runner_up(form: Form) -> Formula:
+            form = refit(form, fit.problem, 60, 1e-10) if alone.refit else form
+            support = Support(FittedRows(fit.task, replace(alone, form=form), weighted_as=fit))
+            return as_formula(Formula, support, ranges=self.task.ranges)
+
+        return tuple(
+            None if form is alone.form else runner_up(form) for form in fit.finding.candidates or (alone.form,)
         )
 
     @cached_property
     def band(self) -> Band | None:
-        fitted = self.finding.refit or self.finding.room is not None
-        if not (self.task.data.measured and fitted and self.design.freedom > 0):
+        fit, finding, task = self.fit, self.fit.finding, self.task
+        if not (task.data.measured and (finding.refit or finding.room is not None) and fit.design.freedom > 0):
             return None
-        rivals = [
-            Curve(form, replace(self, finding=replace(self.finding, form=form)).bars)
-            for form in (self.contest.rivals if self.contest else ())
-        ]
-        residuals = self.task.data.y[:, 0] - self.values  # unweighted, as a new row's weight is unknown
-        studentised = residuals / np.sqrt(np.maximum(1 - self.design.leverage, 1e-3))
-        noise = estimate_noise(studentised, np.column_stack([self.task.x, self.values]), self.design.freedom)
-        return Band(Curve(self.finding.form, self.bars), tuple(rivals), noise, self.finding.approximate)
+        others = () if finding.rivals is None or fit.exact or task.source != "data" else rivals(fit)
+        curves = tuple(Curve(f, replace(fit, finding=replace(finding, form=f), weighted_as=fit).bars) for f in others)
+        # Unweighted, as a new row's weight is unknown.
+        measured = (
+            finding.errors.completed(task.observations, fit.values) if task.source == "data" else task.data.y.T[0]
+        )
+        residuals, kept = finding.errors.residuals(measured, fit.values), fit.root_weights > 0
+        shift = float(residuals[kept].mean()) if finding.errors.skewed else 0.0
+        studentised = (residuals - shift) / np.sqrt(np.maximum(1 - fit.design.leverage, 1e-3))
+        noise = estimate_noise(studentised[kept], np.column_stack([task.x, fit.values])[kept], fit.design.freedom)
+        return Band(Curve(finding.form, self.bars), curves, noise, finding.approximate, finding.errors, shift)
 
-    def own_smoother(self) -> Smoother:
-        if self.task.source != "data":
-            raise PellucidError("This formula was not fitted to the rows themselves. Find it with source='data'.")
-        form, data, to_basis = self.finding.form, self.task.data, self.design.to_constants.T
-        fit = Fit(data.x, self.task.targets, self.root_weights**2 + 1e-12, partial(form.values, inputs=data.inputs))
+    def kernel(self) -> Array:
+        """The slope of each constant in each row's target, (rows, constants): `(GᵀG)⁻¹ Gᵀ`, times S for a network."""
+        if not self.fit.has_error_bars:
+            raise PellucidError(NO_ERROR_BARS)
+        return self.fit.kernel if self.task.source == "data" else self._through_network.kernel
 
-        def features(x: Array) -> Tensor:
-            return tensor(np.nan_to_num(form.linearise(x, data.inputs)[1], posinf=0, neginf=0) @ to_basis)
+    def smoother(self) -> "Smoother":
+        from pellucid.formulas.smoothing import own_smoother  # it loads PyTorch
 
-        kernels = WeightSpace(fit, features, tensor(np.eye(to_basis.shape[1])), 0.0)
-        return Smoother(data, Choice(kernels, "closed form", "near its best constants, a formula is linear in them"))
+        return own_smoother(self.fit)
 
     @cached_property
-    def _smoother(self) -> Smoother:
-        return network_smoothers(self.task.require_model(), self.task.data)[0]
+    def _through_network(self) -> "ThroughNetwork":
+        from pellucid.formulas.smoothing import ThroughNetwork
+
+        return ThroughNetwork(self.fit)

@@ -1,22 +1,29 @@
 """What a method of finding a formula is given, and what it gives back."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from pellucid.checks import Checks
 from pellucid.data.columns import Array
 from pellucid.data.dataset import Dataset
 from pellucid.errors import PellucidError, require_seed
 from pellucid.formulas.form import Form
-from pellucid.network.model import Model
+from pellucid.numerics.error_model import EVEN, ErrorModel, Mask, Observations
+
+if TYPE_CHECKING:
+    from pellucid.network.model import Model
+
+INTERRUPTED = "interrupted"  # the code of a check
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
     """One output's job. With source "data" the formula follows the measurements; with "network", the network."""
 
-    model: Model | None  # of this output alone; None when a user's own form is fitted to rows
+    model: "Model | None"  # of this output alone
     data: Dataset  # with this output's measurements, or with none
     target: str
     source: str
@@ -26,8 +33,16 @@ class Task:
         require_seed(self.seed)
 
     @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.data.inputs
+
+    @property
     def x(self) -> Array:
         return self.data.x
+
+    @cached_property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        return self.data.ranges
 
     @property
     def weights(self) -> Array:
@@ -43,6 +58,12 @@ class Task:
         """What the formula should match at the rows, shape (rows,)."""
         return self.data.y[:, 0] if self.source == "data" else self.predictions
 
+    @cached_property
+    def observations(self) -> Observations:
+        censoring = self.data.censoring if self.source == "data" else None
+        censored = censoring is not None and censoring.any()
+        return Observations(self.targets, self.weights, censoring[:, 0] if censoring is not None and censored else None)
+
     def network(self, x: Array) -> Array:
         """The network's values at any points, shape (points,)."""
         return self.require_model().evaluate(x)[:, 0]
@@ -51,7 +72,7 @@ class Task:
         """The network's slopes at any points, shape (points, inputs)."""
         return self.require_model().slopes(x)
 
-    def require_model(self) -> Model:
+    def require_model(self) -> "Model":
         if self.model is None:
             raise PellucidError("This method reads a network, and none was given. Pass one, or make one with fit.")
         return self.model
@@ -61,11 +82,18 @@ class Task:
 class Finding:
     form: Form
     candidates: tuple[Form, ...] = ()  # simplest first, `form` among them
-    weights: Array | None = None  # (rows,) factors on the user's weights, for relative noise or outliers
+    rivals: tuple[Form, ...] | None = None  # others that the rows cannot rule out. None for a form that was given
+    errors: ErrorModel = EVEN
+    slips: tuple[int, ...] | None = None  # among the rows as given. None where every row must count
     approximate: bool = False  # whether the form misses structure that the rows or the network show
     refit: bool = True  # False keeps the constants as found, as for a local expansion, and gives no error bars
     checks: Checks = ()
     room: float | None = None  # for a form held to a tolerance, the error that printing it must respect
 
+    @property
+    def robust(self) -> bool:
+        """Whether heavy tails may lower a row's weight. In an approximation they are mostly what it misses."""
+        return self.slips is not None and not self.approximate
 
-Method = Callable[[Task], Finding]
+    def left_out(self, data: Dataset) -> Mask:
+        return np.isin(data.kept, self.slips) if self.slips else np.zeros(len(data), bool)

@@ -1,69 +1,32 @@
 """The shortest formula whose worst error meets a tolerance: what an optimiser needs of a simulator's surrogate."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from numbers import Real
 
 import numpy as np
 from scipy.optimize import linprog
 
-from pellucid.checks import Concern
+from pellucid.checks import Concern, has
 from pellucid.data.columns import Array
-from pellucid.display import quoted
-from pellucid.errors import PellucidError
+from pellucid.formulas.complexity import cost
 from pellucid.formulas.constants import Problem, refit
 from pellucid.formulas.form import Form
-from pellucid.formulas.task import Finding, Task
+from pellucid.formulas.task import INTERRUPTED, Finding, Task
 from pellucid.formulas.taylor.monomials import Powers, count_up_to, polynomial, up_to
 from pellucid.formulas.uncertainty import Design
+from pellucid.numerics.error_model import EVEN
 from pellucid.numerics.scores import rms
 
-Tolerance = float | str | Mapping[str, float | str]
-SHARE = re.compile(r"\s*([0-9.eE+-]+)\s*(%\s*(of\s+(?:the\s+)?range)?)?\s*")
 MARGIN = 0.995  # of the tolerance; the rest is for rounding the printed constants
 MOST_TERMS = 60
 
 
-def check_names(tolerance: Tolerance | None, outputs: Sequence[str]) -> None:
-    """All that can be wrong with a tolerance whatever the rows."""
-    if isinstance(tolerance, Mapping) and (unknown := [name for name in tolerance if name not in outputs]):
-        raise PellucidError(f"tolerance names {quoted(unknown)}, but the outputs are {quoted(outputs, 20)}. Use those.")
-    for name in outputs:
-        limits_for(tolerance, name, np.array([1.0, 2.0]))
-
-
-def limits(tolerance: Tolerance | None, task: Task) -> Array | None:
-    return limits_for(tolerance, task.target, task.targets)
-
-
-def limits_for(tolerance: Tolerance | None, name: str, targets: Array) -> Array | None:
-    """The error allowed at each row: a number, "1%" of that row's value, or "1% of range". None for no limit."""
-    given = tolerance.get(name) if isinstance(tolerance, Mapping) else tolerance
-    if given is None:
-        return None
-    found = SHARE.fullmatch(str(given)) if isinstance(given, str | Real) else None
-    try:
-        size = float(found[1]) if found else np.nan
-    except ValueError:
-        size = np.nan
-    if not (found and 0 < size < np.inf):
-        raise PellucidError(f"tolerance={given!r} is not understood. Give a number above 0, '1%' or '1% of range'.")
-    if not found[2]:
-        return np.full(len(targets), size)
-    sizes = np.full(len(targets), np.ptp(targets)) if found[3] else np.abs(targets)
-    if not sizes.all():
-        raise PellucidError(
-            f"{name!r} is 0 in some rows, where no error is within {given}. Give a number, or '{size:g}% of range'."
-        )
-    return sizes * size / 100
-
-
-def meet(task: Task, found: Finding, allowed: Array) -> Finding:
+def meet(task: Task, found: Finding, allowed: Array, max_size: int | None = None) -> Finding:
     """The shortest candidate, or pruned polynomial, that stays within `allowed` at every row."""
     problem = Problem(task.x, task.data.inputs, task.targets, np.square(allowed.min() / allowed))
     tried: list[tuple[float, Form]] = []
-    for form in sorted([*found.candidates, *_polynomials(problem, allowed)], key=_length):
+    polynomials = (form for form in _polynomials(problem, allowed) if form.size <= (max_size or np.inf))
+    for form in sorted([*found.candidates, *polynomials], key=cost):
         form = refit(form, problem)
         if rms(_misses(form, problem, allowed)) <= 1:  # the worst error is never less than the typical one
             form = minimax(form, problem, allowed)
@@ -77,10 +40,11 @@ def meet(task: Task, found: Finding, allowed: Array) -> Finding:
     said = f"The worst error for {task.target!r} is {worst:.3g} times the tolerance"
     check = f"{said}, at every row." if worst <= 1 else Concern(f"{said}: no formula found meets it. Raise the effort.")
     room = float(allowed.min()) * abs(1 - worst) * 3
+    interrupted = (each for each in found.checks if has((each,), INTERRUPTED))
     exact = worst < 1e-6
     return replace(
-        found, form=chosen, candidates=tuple(simpler[-8:]), weights=None, approximate=not exact, refit=exact, room=room,
-        checks=(check,),
+        found, form=chosen, candidates=tuple(simpler[-8:]), errors=EVEN, slips=None, approximate=not exact,
+        refit=exact, room=room, rivals=None, checks=(*interrupted, check),
     )  # fmt: skip
 
 
@@ -149,10 +113,6 @@ def _pruned(columns: Array, target: Array) -> Iterable[list[int]]:
     while len(kept) > 1 and error(kept) <= 1:
         kept = min(([other for other in kept if other != index] for index in kept), key=error)
         yield kept
-
-
-def _length(form: Form) -> float:
-    return form.size + 3 * len(form.constants)
 
 
 def _misses(form: Form, problem: Problem, allowed: Array) -> Array:

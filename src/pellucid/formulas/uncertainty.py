@@ -10,7 +10,7 @@ import numpy as np
 from scipy import fft, special
 
 from pellucid.data.columns import Array
-from pellucid.kernels.clusters import Clusters
+from pellucid.numerics.clusters import Clusters
 from pellucid.numerics.dependence import serial_correlation
 from pellucid.numerics.scores import rms
 
@@ -40,6 +40,10 @@ class Design:
         kept = right[values > NULL * values.max(initial=0)]
         rank = len(kept)
         return cls(left[:, :rank], kept / values[:rank, None] / sizes, np.square(kept).sum(0) > 1 - 1e-6)
+
+    @property
+    def rank(self) -> int:
+        return self.basis.shape[1]
 
     @property
     def leverage(self) -> Array:

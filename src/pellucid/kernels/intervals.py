@@ -13,9 +13,9 @@ from scipy import special
 from pellucid.data.columns import Array
 from pellucid.data.dataset import Dataset
 from pellucid.kernels.base import Choice, LeftOut, leave_rows_out
-from pellucid.kernels.clusters import Clusters, find_blocks, find_clusters
 from pellucid.network.model import Holdout
 from pellucid.numerics.blocks import row_blocks
+from pellucid.numerics.clusters import Clusters, find_blocks, find_clusters
 from pellucid.numerics.noise import Noise, estimate_noise, t_quantile
 from pellucid.numerics.scores import rms
 

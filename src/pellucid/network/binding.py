@@ -15,7 +15,9 @@ from pellucid.network.model import Model
 from pellucid.network.readers import open_model
 
 
-def bind(model: Any, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> tuple[Model, Dataset]:
+def bind(
+    model: Any, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, sigma: Any = None
+) -> tuple[Model, Dataset]:
     """The loaded model and the checked rows, with the same inputs in the same order, under the same names.
 
     The rows' outputs are named as the model's, and may be only some of them. Without `y` they have no columns.
@@ -26,7 +28,7 @@ def bind(model: Any, X: Any, y: Any = None, sample_weight: Any = None, groups: A
     )
     if not model.inputs_named and labels >= set(model.inputs) and model.inputs != default_names("x", len(model.inputs)):
         model = replace(model, inputs_named=True)  # the names of its ports turn out to be the table's
-    data = dataset(X, y, sample_weight, groups, inputs=model.inputs, by_name=model.inputs_named)
+    data = dataset(X, y, sample_weight, groups, sigma=sigma, inputs=model.inputs, by_name=model.inputs_named)
     if data.inputs_named and not model.inputs_named:
         renamed = dict(zip(model.inputs, data.inputs, strict=True))
         ranges = {renamed[name]: bounds for name, bounds in model.ranges.items()}

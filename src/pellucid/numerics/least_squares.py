@@ -2,6 +2,9 @@
 
 SciPy's solvers stop on the sum of squares, which is flat to rounding while the unknowns still have only half their
 digits, and MINPACK's cannot step back from a point where the function is undefined.
+
+The search has a compiled loop of its own, on the normal equations, because it needs thousands of rough fits a second.
+Networks have a third, in PyTorch, for their thousands of weights.
 """
 
 from collections.abc import Callable
@@ -14,8 +17,11 @@ Linearised = tuple[Array, Array]  # residuals (rows,), and the slopes of the fit
 ROUNDING = 1e-13  # relative changes in the sum of squares below this are noise
 
 
-def minimise(linearise: Callable[[Array], Linearised], start: Array, most_steps: int) -> Array:
-    """Levenberg-Marquardt from `start`, which is returned if the residuals are not finite there."""
+def minimise(linearise: Callable[[Array], Linearised], start: Array, most_steps: int, tolerance: float = 0.0) -> Array:
+    """Levenberg-Marquardt from `start`, which is returned if the residuals are not finite there.
+
+    It stops early once a full step promises less than `tolerance`, as a share of the sum of squares.
+    """
     with np.errstate(all="ignore"):
         point, (residuals, slopes) = start, linearise(start)
         cost, damping, scales = residuals @ residuals, 1e-3, np.zeros(len(start))
@@ -30,6 +36,8 @@ def minimise(linearise: Callable[[Array], Linearised], start: Array, most_steps:
             left, values, right = np.linalg.svd(slopes / unit, full_matrices=False)
             along = (left.T @ residuals) * (values > 1e-14 * values[0])
             reachable = along @ along
+            if reachable < tolerance * cost:
+                return point
             flat = reachable <= 100 * ROUNDING * cost
             if flat:  # the cost no longer guides, so go on for as long as the Gauss-Newton step shrinks
                 if not 1e-26 * cost < reachable < nearest:

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from pellucid.display import listed
 from pellucid.explanation.results import Explanation
+from pellucid.report import payload
 from pellucid.report.rendering import render
 from pellucid.report.repeating import python_call
 from pellucid.report.sections import Section
@@ -42,13 +43,16 @@ def page(explanation: Explanation, title: str | None = None, command: str | None
     # Every output gets its first screen before any gets its details, for as long as there is room.
     parts: list[dict[str, Markup]] = []
     for section in sections:
-        part = {name: render(f"{name}.html", **context, section=section) for name in ("overview", "summary")}
+        part = {
+            name: render(f"{name}.html", **context, section=section, payload=payload)
+            for name in ("overview", "summary")
+        }
         if (room := room - (needed := _size(*part.values()) + 500)) < 0:
             room += needed
             break
         parts.append(part)
     for section, part in zip(sections, parts, strict=False):
-        details = render("details.html", **context, section=section)
+        details = render("details.html", **context, section=section, payload=payload)
         if (room := room - _size(details)) < 0:
             break
         part["details"] = details

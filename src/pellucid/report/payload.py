@@ -1,7 +1,7 @@
 """The numbers that the page's script draws, as JSON with no more digits than a chart or a tooltip can show."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -10,12 +10,10 @@ from pellucid.explanation.effects import Effect, common_scale
 from pellucid.explanation.interactions import Interaction
 from pellucid.explanation.residuals import Residuals
 from pellucid.report.rendering import LONGEST_LABEL, clipped, shared_digits
-
-if TYPE_CHECKING:
-    from pellucid.report.sections import Section
+from pellucid.report.sections import Section
 
 
-def summary(section: "Section") -> dict[str, Any]:
+def summary(section: Section) -> dict[str, Any]:
     return {
         "target": section.short(section.formula.target),
         "source": "measured" if section.formula.source == "data" else "network's",
@@ -24,7 +22,7 @@ def summary(section: "Section") -> dict[str, Any]:
     }
 
 
-def details(section: "Section") -> dict[str, Any]:
+def details(section: Section) -> dict[str, Any]:
     """Rows here go by their place in the summary's rows, which `more` extends by those that a panel names."""
     formula, suspects, reliance = section.formula, section.suspects, section.reliance
     named = [] if suspects is None or reliance is None else [suspects.listed, reliance.picks, reliance.rows.ravel()]
@@ -63,7 +61,7 @@ def details(section: "Section") -> dict[str, Any]:
     return record
 
 
-def _rows(section: "Section", rows: Positions) -> dict[str, Any]:
+def _rows(section: Section, rows: Positions) -> dict[str, Any]:
     formula, x = section.formula, section.data.x[rows]
     return {
         "label": [clipped(str(label), LONGEST_LABEL) for label in section.data.labels[rows]],
@@ -73,7 +71,7 @@ def _rows(section: "Section", rows: Positions) -> dict[str, Any]:
     }
 
 
-def _effect(section: "Section", effect: Effect) -> dict[str, Any]:
+def _effect(section: Section, effect: Effect) -> dict[str, Any]:
     return {
         "input": section.short(effect.input),
         "log": effect.logarithmic,
@@ -86,7 +84,7 @@ def _effect(section: "Section", effect: Effect) -> dict[str, Any]:
     }
 
 
-def _interaction(section: "Section", each: Interaction) -> dict[str, Any]:
+def _interaction(section: Section, each: Interaction) -> dict[str, Any]:
     return _effect(section, each.effect) | {
         "scale": common_scale([each], section.formula.task.targets),
         "network": [_numbers(curve) for curve in each.network],
@@ -96,7 +94,7 @@ def _interaction(section: "Section", each: Interaction) -> dict[str, Any]:
     }
 
 
-def _residuals(section: "Section", found: Residuals) -> dict[str, Any]:
+def _residuals(section: Section, found: Residuals) -> dict[str, Any]:
     rows = section.sample
     trends = {name: getattr(found, name).trend for name in ("pattern", "scatter", "tails", "order")}
     return {

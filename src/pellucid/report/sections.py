@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from pellucid.explanation.results import Account
 from pellucid.explanation.rows import RESTS_ON, Reliance, Suspects, reliance, suspects, trained_smoother
 from pellucid.explanation.verdict import Verdict, verdict
 from pellucid.formulas.formula import Formula
-from pellucid.report import payload
 from pellucid.report.rendering import LONGEST_LABEL, clipped
 from pellucid.report.typesetting import short_names
 
@@ -107,12 +105,6 @@ class Section:
             except PellucidError as refusal:  # such as a formula too long for a cell
                 found[label] = str(refusal)
         return found
-
-    def summary_data(self) -> dict[str, Any]:
-        return payload.summary(self)
-
-    def details_data(self) -> dict[str, Any]:
-        return payload.details(self)
 
     @property
     def _most_rows(self) -> int:

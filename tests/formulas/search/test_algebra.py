@@ -7,10 +7,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from pellucid.expressions.functions import SEARCHED
 from pellucid.expressions.printing import text
 from pellucid.expressions.symbolic import to_sympy
 from pellucid.formulas.search.grammar import size_of
-from pellucid.formulas.search.loops import FUNCTION_NAMES
 from pellucid.formulas.search.programs import Program, values_of
 from pellucid.formulas.search.rewrites import restatements, shortest, unnested
 from pellucid.formulas.search.sample import Sample, inputs_of
@@ -38,7 +38,7 @@ def test_every_way_of_writing_a_formula_has_its_values(bench, formula):
         assert_allclose(bench.form(written).values(bench.x, bench.names), expected, rtol=1e-8, atol=1e-8)
 
 
-@pytest.mark.parametrize("function", FUNCTION_NAMES)
+@pytest.mark.parametrize("function", SEARCHED)
 def test_slopes_match_finite_differences(bench, function):
     shift = 1.1 if function in ("log", "acosh") else 0.1
     formula = f"1.7*a**0.6*{function}(0.11*b**1.2 + {shift})**1.3 - 0.4*s**2/(c + 0.3*s)"

@@ -19,20 +19,23 @@ from pellucid.cli import app
 from pellucid.data.dataset import dataset
 from pellucid.expressions.parser import parse
 from pellucid.expressions.printing import text
+from pellucid.formulas import ladder
 from pellucid.formulas.form import Form
-from pellucid.formulas.formula import Formula
-from pellucid.formulas.search import compiling, engine, judge, search
+from pellucid.formulas.pipeline import find
+from pellucid.formulas.request import Request
+from pellucid.formulas.search import compiling, proposer, space, tuning
 from pellucid.formulas.task import Task
 from pellucid.progress import listening
 
 UNGUIDED = """
 import numpy as np
 from pellucid.data.dataset import dataset
-from pellucid.formulas.search import search
+from pellucid.formulas.pipeline import find
+from pellucid.formulas.request import Request
 from pellucid.formulas.task import Task
 x = np.random.default_rng(0).uniform(1, 3, (60, 3))
 y = np.maximum(x[:, 0] * x[:, 1], 4) + x[:, 2]
-print(search(Task(None, dataset(x, y), "y", "data"), effort=0.05).form.numeric)
+print(find(Task(None, dataset(x, y), "y", "data"), Request(effort=0.05)).form.numeric)
 """
 
 
@@ -45,7 +48,7 @@ def table(law, rows=200, **ranges):
 def unguided(X, y, weights=None, **options):
     """The search with no network, which spares a test the time to fit one."""
     task = Task(None, dataset(X, y, weights), "y", "data")
-    return Formula.fitted(task, search(task, **options))
+    return find(task, Request(**options))
 
 
 def guided(X, y, **options):
@@ -68,13 +71,14 @@ def velocities():
         ("2.5e-40*exp(-4100/T)", {"T": (300, 600)}),
         ("3e-200*a/b**2", {"a": (1e12, 5e12), "b": (1, 5)}),
         ("4.2*x/(x + 0.7)", {"x": (0.1, 5)}),
+        ("a*erf(b)", {"a": (1, 3), "b": (-2, 2)}),
         ("asin(a*sin(b))", {"a": (0.1, 0.95), "b": (0, 3)}),
     ],
 )
 def test_exact_laws_come_back_as_written(law, ranges):
     found = unguided(*table(law, **ranges))
     assert str(found) == f"y = {text(parse(law))}"
-    assert not found.finding.approximate
+    assert not found.approximate
 
 
 def test_a_law_with_its_runners_up(velocities):
@@ -156,7 +160,7 @@ def test_no_relation_is_called_that(rng):
 def test_an_approximation_says_so_and_keeps_to_the_options():
     X, y = table("max(a*sin(2*b), 0.5)", a=(1, 2), b=(0, 1.5))
     found = unguided(X, y, functions=["exp"], max_size=20, effort=0.1)
-    assert found.finding.approximate
+    assert found.approximate
     assert any("approximation" in check for check in found.checks)
     assert found.score.r2 > 0.85
     for candidate in found.candidates:
@@ -165,12 +169,12 @@ def test_an_approximation_says_so_and_keeps_to_the_options():
 
 
 def test_ctrl_c_returns_the_best_so_far(monkeypatch):
-    def scout_only(terrain, plan, seed, scout=engine.expedition):
-        if plan is not engine.SCOUT:
+    def first_only(ground, plan, seed, restart=proposer.restart):
+        if plan is not tuning.FIRST_RESTART:
             raise KeyboardInterrupt
-        return scout(terrain, plan, seed)
+        return restart(ground, plan, seed)
 
-    monkeypatch.setattr(engine, "expedition", scout_only)
+    monkeypatch.setattr(proposer, "restart", first_only)
     found = unguided(*table("max(a*b, 3)", a=(1, 3), b=(1, 3)))
     assert found.score.r2 > 0.9
     assert "interrupted" in found.checks[0]
@@ -200,7 +204,7 @@ def test_the_same_answer_with_threads_and_on_a_cluster():
 
 
 def test_a_search_in_a_worker_starts_no_workers(monkeypatch):
-    monkeypatch.setattr(engine, "Parallel", None)
+    monkeypatch.setattr(proposer, "Parallel", None)
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(kinked, n_jobs=2).result().approximate
 
@@ -210,11 +214,11 @@ def test_ctrl_c_while_the_rows_are_weighed_anew(monkeypatch, rng):
         monkeypatch.undo()
         raise KeyboardInterrupt
 
-    def noise_of(*rows, real=judge.noise_of):
-        monkeypatch.setattr(judge.Fitter, "refit", interrupted)
-        return real(*rows)
+    def differ(*problems, real=ladder._differ):
+        monkeypatch.setattr(space.TreeFitter, "refit", interrupted)
+        return real(*problems)
 
-    monkeypatch.setattr(judge, "noise_of", noise_of)
+    monkeypatch.setattr(ladder, "_differ", differ)
     X, clean = table("3.1*a**2", a=(0.3, 9))
     found = unguided(X, clean * (1 + 0.01 * rng.normal(size=len(X))))
     assert found.score.r2 > 0.99
@@ -232,7 +236,7 @@ def test_the_loops_compile_with_a_progress_line_where_no_cache_can_be_kept(monke
 
 
 @pytest.mark.parametrize(
-    "options", [{"functions": ["erf"]}, {"max_size": 0}, {"effort": -1}, {"effort": "high"}, {"n_jobs": 0}]
+    "options", [{"functions": ["gamma"]}, {"max_size": 0}, {"effort": -1}, {"effort": "high"}, {"n_jobs": 0}]
 )
 def test_bad_options_are_named(velocities, options):
     with pytest.raises(pellucid.PellucidError, match=next(iter(options))):

@@ -7,21 +7,21 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pellucid.expressions.evaluation import differentiate
+from pellucid.expressions.functions import SEARCHED
 from pellucid.expressions.parser import parse
 from pellucid.expressions.printing import text
+from pellucid.formulas.form import Form
 from pellucid.formulas.search.blocks import Blocks
-from pellucid.formulas.search.fitting import Fitter
-from pellucid.formulas.search.loops import FUNCTION_NAMES
-from pellucid.formulas.search.noise import noise_of
-from pellucid.formulas.search.numbers import with_exact_numbers
+from pellucid.formulas.search.fitting import TreeFitter
+from pellucid.formulas.search.numbers import with_settled_numbers
 from pellucid.formulas.search.programs import values_of
 from pellucid.formulas.search.pursuit import orthonormal, pursue
-from pellucid.formulas.search.region import Region
 from pellucid.formulas.search.sample import inputs_of
 from pellucid.formulas.search.screening import Probe, shares_left
 from pellucid.formulas.search.structure import Guide, no_structure, read_structure
 from pellucid.formulas.search.trees import key_of
 from pellucid.formulas.search.vocabulary import Vocabulary
+from pellucid.formulas.tameness import Probes
 
 pytestmark = pytest.mark.usefixtures("quietly")
 
@@ -32,7 +32,7 @@ def least_error(columns, target):
 
 def test_each_block_has_the_values_of_its_tree(bench):
     sample = bench.sample()
-    words = Vocabulary.of(sample, no_structure(bench.inputs).atoms, FUNCTION_NAMES, 400)
+    words = Vocabulary.of(sample, no_structure(bench.inputs).atoms, SEARCHED, 400)
     for index in range(0, len(words.addends), 3):
         expected = words.addends.values[index]
         assert_allclose(values_of(words.addends.tree(index), sample), expected, atol=1e-4 * np.abs(expected).max())
@@ -61,12 +61,14 @@ def test_pursuit_finds_the_best_pair_though_neither_is_good_alone(rng):
 
 
 def test_a_logarithm_sheds_the_power_of_its_argument(bench):
-    found = Fitter(bench.sample("9.8*log(a/b)", noise=0.05), 60).settle(bench.terms("3.1*log(1.01*a**3.16*b**-3.17)"))
+    found = TreeFitter(bench.sample("9.8*log(a/b)", noise=0.05), 60).settle(
+        bench.terms("3.1*log(1.01*a**3.16*b**-3.17)")
+    )
     assert text(bench.form(found.terms).expression) == "c0*log(a/b)"
 
 
 def test_settling_rounds_exponents_and_drops_spare_terms(bench):
-    fitter = Fitter(bench.sample("2.6*a**2*b**0.8/c", noise=0.01), 60)
+    fitter = TreeFitter(bench.sample("2.6*a**2*b**0.8/c", noise=0.01), 60)
     found = fitter.settle(bench.terms("1.1*a**1.7*b**1.1/c**0.6 + 0.2*s + 0.5"))
     assert found.key == key_of(bench.terms("2.6*a**2*b**0.8/c"))
     assert_allclose(list(bench.form(found.terms).constants.values()), [2.6, 0.8], rtol=0.01)
@@ -82,9 +84,10 @@ def test_settling_rounds_exponents_and_drops_spare_terms(bench):
     ],
 )
 def test_a_constant_becomes_exact_only_beyond_chance(bench, law, noise, expected):
-    fitter = Fitter(bench.sample(law, noise), 60)
+    fitter = TreeFitter(bench.sample(law, noise), 60)
     assert (
-        text(bench.form(with_exact_numbers(fitter.refit(bench.terms("1.5*a**3")), fitter).terms).expression) == expected
+        text(bench.form(with_settled_numbers(fitter.refit(bench.terms("1.5*a**3")), fitter, True)).expression)
+        == expected
     )
 
 
@@ -115,23 +118,20 @@ def test_among_many_inputs_only_the_strongest_are_tried_everywhere(rng):
 
 
 def test_a_pole_between_the_rows_is_found(bench):
-    region = Region(bench.x, np.array([-1e9, 1e9]), bench.inputs)
-    assert region.holds(bench.terms("1/(a + 0.5*s)"))
-    assert not any(region.holds(bench.terms(formula)) for formula in ("1/(a - 2.01)", "tan(a)", "sqrt(a - b)", "b/s"))
+    probes = Probes(bench.x, bench.names, np.array([-1e9, 1e9]))
+    assert probes.wildness(Form(parse("1/(a + 0.5*s)"), {})) < 1
+    for formula in ("1/(a - 2.01)", "tan(a)", "sqrt(a - b)", "b/s", "(a - 2.01)**-2"):
+        assert probes.wildness(Form(parse(formula), {})) == np.inf
 
 
 def test_the_region_of_correlated_inputs_is_not_their_box(bench):
     x = bench.x.copy()
     x[:, 1] = x[:, 0] - 0.3 - 0.05 * x[:, 3]
-    assert Region(x, np.array([0.0, 1.0]), inputs_of(x)).holds(bench.terms("sqrt(a - b)"))
+    assert Probes(x, bench.names, np.array([0.0, 1.0])).wildness(Form(parse("sqrt(a - b)"), {})) < 1
 
 
-def test_the_kind_of_noise_and_the_outliers(rng):
-    law, ones = np.exp(rng.uniform(0, 5, 300)), np.ones(300)
-    assert noise_of(law * (1 + 0.02 * rng.normal(size=300)), law, ones).relative
-    y = law + rng.normal(size=300)
-    y[[4, 90]] += 40
-    noise = noise_of(y, law, ones, witness=law)
-    assert not noise.relative
-    assert np.flatnonzero(noise.weights == 0).tolist() == [4, 90]
-    assert noise_of(y, law, ones, witness=y).outliers == 0
+@pytest.mark.parametrize(("noise", "expected"), [(0.01, "c0*a**2 + b"), (3.0, "c0*a**2 + c1*b")])
+def test_a_round_number_that_the_rows_do_not_settle_keeps_its_error_bar(bench, noise, expected):
+    fitter = TreeFitter(bench.sample("40*a**2 + b", noise), 60)
+    settled = with_settled_numbers(fitter.refit(bench.terms("40.1*a**2 + b")), fitter, True)
+    assert text(bench.form(settled).expression) == expected

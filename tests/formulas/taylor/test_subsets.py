@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pellucid.formulas.taylor.criterion import Criterion
+from pellucid.formulas.criterion import Criterion
 from pellucid.formulas.taylor.growth import orthonormal_table
 from pellucid.formulas.taylor.plateau import plateau
 from pellucid.formulas.taylor.subsets import Subsets, validated_subset
 
-RULE, PRICES = Criterion(60, 8, 0.0, 1e-28, 60), np.full(8, 8.0)
+RULE, PRICES = Criterion(60, True, 1e-28), np.full(8, 4.0)
 
 
 def problem(seed):
@@ -29,7 +29,7 @@ def error(columns, target, members, fitted=None):
 def test_the_best_subset_is_that_of_trying_them_all(seed):
     columns, target = problem(seed)
     every = [members for size in range(9) for members in combinations(range(8), size)]
-    best = min(every, key=lambda members: RULE.length(error(columns, target, members), 8 * len(members), len(members)))
+    best = min(every, key=lambda members: RULE.length(4 * len(members), error(columns, target, members), len(members)))
     assert sorted(Subsets(columns, target, PRICES, RULE).best(list(range(8))).members) == list(best)
 
 

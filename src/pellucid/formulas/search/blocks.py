@@ -10,7 +10,7 @@ from functools import cache, cached_property, lru_cache
 import numpy as np
 
 from pellucid.data.columns import Array, Positions
-from pellucid.formulas.search import costs
+from pellucid.formulas.search import tuning
 from pellucid.formulas.search.trees import Sum, bracket, product, scaled, total
 
 
@@ -81,7 +81,7 @@ def joined(*families: Blocks) -> Blocks:
 def monomials(atoms: Blocks, exponents: Sequence[float], count: int) -> Blocks:
     """Products of powers of the atoms. An atom that changes sign or reaches zero gets only powers that stay finite."""
     options = np.array([0.0, *exponents])
-    option_costs = np.array([costs.EXPONENTS[exponent] for exponent in exponents])
+    option_costs = np.array([tuning.EXPONENTS[exponent] for exponent in exponents])
     choices, prices = np.zeros((1, 0), np.int64), np.zeros(1)
     for values, cost in zip(atoms.values, atoms.costs, strict=True):
         barred = ((options % 1 != 0) & (values.min() < 0)) | ((options < 0) & (values.min() <= 0 <= values.max()))
@@ -118,7 +118,7 @@ def pairs(family: Blocks, count: int) -> Blocks:
     family = family.cheapest(count // 4)
     first, second = np.triu_indices(len(family), 1)
     spreads = np.log(family.values.std(1))
-    prices = family.costs[first] + family.costs[second] + costs.TERM
+    prices = family.costs[first] + family.costs[second] + tuning.TERM
     kept = cheapest(np.where(np.abs(spreads[first] - spreads[second]) < 4, prices, np.inf), count // 2)
     first, second, signs = np.tile(first[kept], 2), np.tile(second[kept], 2), np.repeat([1.0, -1.0], len(kept))
 
@@ -137,4 +137,4 @@ def powers(family: Blocks, exponents: Sequence[float]) -> Blocks:
         which, member = divmod(int(index), len(family))
         return total([product(1.0, [bracket(family.tree(member), exponents[which])])])
 
-    return Blocks(np.vstack(values), np.concatenate([family.costs + costs.EXPONENTS[e] for e in exponents]), tree)
+    return Blocks(np.vstack(values), np.concatenate([family.costs + tuning.EXPONENTS[e] for e in exponents]), tree)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar, cast
 
-from numba import boolean, float64, int64, njit
+from numba import boolean, config, float64, int64, njit
 
 from pellucid.progress import tracked
 
@@ -22,6 +22,8 @@ def compiled(arguments: str) -> Callable[[Loop], Loop]:
     """`arguments` names the type of each, as in "matrix vector"."""
 
     def register(function: Loop) -> Loop:
+        if config.DISABLE_JIT:  # type: ignore[attr-defined]
+            return function
         loop = njit(error_model="numpy")(function)  # with fastmath, results would depend on the state of the cache
         with suppress(RuntimeError):  # neither the package's folder nor the home folder can be written
             loop.enable_caching()

@@ -2,24 +2,29 @@
 
 from dataclasses import dataclass
 
-from pellucid.formulas.search.costs import BRACKET
-from pellucid.formulas.search.loops import FUNCTION_NAMES
+from pellucid.expressions.functions import SEARCHED
+from pellucid.formulas.request import Request
 from pellucid.formulas.search.trees import Call, Fitted, Input, Sum, Term, cost_of, walk
+from pellucid.formulas.search.tuning import BRACKET
 
 DEFAULT_SIZE = 50
 
 
 @dataclass(frozen=True)
 class Grammar:
-    functions: tuple[str, ...] = FUNCTION_NAMES
+    functions: tuple[str, ...] = SEARCHED
     max_size: int = DEFAULT_SIZE
+
+    @classmethod
+    def of(cls, request: Request) -> "Grammar":
+        return cls(tuple(name for name in SEARCHED if name in request.allowed), request.max_size or DEFAULT_SIZE)
 
     def is_within_reach(self, terms: Sum) -> bool:
         """Whether rounding and pruning could bring a formula down to the largest size."""
         return bool(terms) and cost_of(terms) < 4 * self.max_size + 30
 
     def admits(self, terms: Sum) -> bool:
-        if len(self.functions) < len(FUNCTION_NAMES):
+        if len(self.functions) < len(SEARCHED):
             used = {base.function for _, term in walk(terms) for base, _ in term.factors if isinstance(base, Call)}
             if not used <= {BRACKET, *self.functions}:
                 return False

@@ -15,11 +15,11 @@ import numpy as np
 
 from pellucid.data.columns import Array
 from pellucid.formulas.search.blocks import Blocks, joined, powers, products
+from pellucid.formulas.search.curves import shaped
 from pellucid.formulas.search.programs import Place, Program, values_of
 from pellucid.formulas.search.pursuit import orthonormal
 from pellucid.formulas.search.sample import Sample
 from pellucid.formulas.search.screening import Probe, shares_left
-from pellucid.formulas.search.shapes import shaped
 from pellucid.formulas.search.starts import coefficients, signless_power
 from pellucid.formulas.search.trees import (
     ONE,

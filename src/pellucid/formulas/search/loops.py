@@ -6,12 +6,12 @@ The loops share a file because numba's cache does not notice a change in another
 its Python object runs Python code, where a Ctrl-C would turn into a SystemError.
 """
 
-import math
-
 import numpy as np
+from numba import objmode
 from numpy.typing import NDArray
 
 from pellucid.data.columns import Array
+from pellucid.expressions.functions import FUNCTIONS, SEARCHED
 from pellucid.formulas.search.compiling import compiled
 from pellucid.formulas.search.elementary import exp, log, sin_and_cos, tanh
 
@@ -19,9 +19,10 @@ Whole = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 SCALE, INPUT_POWER, POWER, ADD, FIRST_FUNCTION = range(5)
-FUNCTION_NAMES = ("exp", "log", "sin", "cos", "tanh", "abs", "tan", "atan", "asin", "acos", "sinh", "cosh", "asinh",
-                  "acosh", "atanh")  # fmt: skip
-EXP, LOG, SIN, COS, TANH, ABS, TAN, ATAN, ASIN, ACOS, SINH, COSH, ASINH, ACOSH, ATANH = range(FIRST_FUNCTION, 19)
+_COMPILED = ("exp", "log", "sin", "cos", "tanh", "tan")  # the commonest. The rest are called from the registry
+EXP, LOG, SIN, COS, TANH, TAN = range(FIRST_FUNCTION, FIRST_FUNCTION + len(_COMPILED))
+_NAMES = tuple(dict.fromkeys((*_COMPILED, *SEARCHED)))
+OPERATIONS = {name: FIRST_FUNCTION + index for index, name in enumerate(_NAMES)}
 OPERATION, LEFT, RIGHT, OWNER = range(4)  # columns of `code`; the owner of an exponent is the scale of its term
 
 _CORRECTIONS = 2
@@ -49,29 +50,10 @@ def _power(base: Array, exponent: float, out: Array) -> bool:
     return True
 
 
-@compiled("int vector vector vector")
-def _rare_function(operation: int, u: Array, out: Array, slope: Array) -> None:
-    for row in range(len(u)):
-        v = u[row]
-        if operation == ABS:
-            value, change = abs(v), math.copysign(1.0, v)
-        elif operation == ATAN:
-            value, change = np.arctan(v), 1 / (1 + v * v)
-        elif operation == ASIN:
-            value, change = np.arcsin(v), 1 / np.sqrt(1 - v * v + 1e-30)
-        elif operation == ACOS:
-            value, change = np.arccos(v), -1 / np.sqrt(1 - v * v + 1e-30)
-        elif operation == SINH:
-            value, change = np.sinh(v), np.cosh(v)
-        elif operation == COSH:
-            value, change = np.cosh(v), np.sinh(v)
-        elif operation == ASINH:
-            value, change = np.arcsinh(v), 1 / np.sqrt(v * v + 1)
-        elif operation == ACOSH:
-            value, change = np.arccosh(v), 1 / np.sqrt(v * v - 1 + 1e-30)
-        else:
-            value, change = np.arctanh(v), 1 / (1 - v * v)
-        out[row], slope[row] = value, change
+def _from_registry(operation: int, u: Array, out: Array, slope: Array) -> None:
+    function = FUNCTIONS[_NAMES[operation - FIRST_FUNCTION]]
+    out[:] = function.value(u)
+    slope[:] = np.minimum(np.maximum(function.slopes(out, u)[0], -1e100), 1e100)  # finite at the ends of a domain
 
 
 @compiled("int vector vector vector")
@@ -96,7 +78,8 @@ def _function(operation: int, u: Array, out: Array, slope: Array) -> None:
             for row in range(len(u)):
                 out[row], slope[row] = out[row] / slope[row], 1 / (slope[row] * slope[row])
     else:
-        _rare_function(operation, u, out, slope)
+        with objmode():
+            _from_registry(operation, u, out, slope)
 
 
 @compiled("code vector matrix matrix matrix matrix")

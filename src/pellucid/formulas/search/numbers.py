@@ -1,4 +1,4 @@
-"""Recognising fitted constants as exact numbers, such as 2, 1/3 and 4*pi."""
+"""Recognising fitted constants as exact numbers, such as 1/3 and 4*pi, and freeing round ones that are unsure."""
 
 import math
 from dataclasses import dataclass
@@ -9,12 +9,15 @@ import numpy as np
 
 from pellucid.data.columns import Array
 from pellucid.formulas.search import loops
-from pellucid.formulas.search.fitting import Candidate, Fitter
+from pellucid.formulas.search.fitting import Scored, TreeFitter
 from pellucid.formulas.search.loops import Flags
 from pellucid.formulas.search.programs import Program
+from pellucid.formulas.search.trees import Sum
 
 _SURE, _LIKELY = 1e-6, 2e-3  # the relative standard errors that any exact number needs, and the commonest ones
 _STANDARD_ERRORS = 2.5
+# The standard errors up to which a round number stays exact: a scale, and an exponent by its denominator.
+_SETTLED_SCALE, _SETTLED_EXPONENT = 0.05, {1: 0.2, 2: 0.08}
 
 
 @dataclass(frozen=True)
@@ -39,10 +42,10 @@ def exact_number(size: float, tolerance: float = 1e-13) -> Exact | None:
     return known[nearest] if abs(values[nearest] - size) <= tolerance * size else None
 
 
-def with_exact_numbers(candidate: Candidate, fitter: Fitter) -> Candidate:
-    """Fixes each constant that is known too well for its nearness to an exact number to be chance."""
-    program, sample = Program(candidate.terms), fitter.sample
-    constants, free, error = program.constants, program.fitted, candidate.error
+def with_settled_numbers(tree: Scored, fitter: TreeFitter, measured: bool) -> Sum:
+    """A number is exact where, and only where, it is known too well for its nearness to that value to be chance."""
+    program, sample = Program(tree.terms), fitter.sample
+    constants, free, error = program.constants, program.fitted, tree.error
     for step in np.flatnonzero(program.fitted).tolist():
         size = abs(constants[step])
         spread = _standard_error(program, free, step, fitter) * math.sqrt(error / (2 * fitter.evidence)) / (size or 1)
@@ -55,7 +58,25 @@ def with_exact_numbers(candidate: Candidate, fitter: Fitter) -> Candidate:
         after = fitter.descend(program, trial, rest, 20, 1e-6).error
         if after < error * (1 + _STANDARD_ERRORS**2 / fitter.evidence) + sample.rounding / 2:
             constants[:], free, error = trial, rest, after
-    return Candidate.of(program.read(constants, free), error)
+    for step in _round_numbers(program) if measured and error > 2 * sample.rounding else ():
+        trial, more = constants.copy(), free.copy()
+        more[step], size = True, abs(constants[step])
+        spread = _standard_error(program, more, step, fitter) * math.sqrt(error / (2 * fitter.evidence))
+        limit = _SETTLED_EXPONENT.get(Fraction(size).limit_denominator(12).denominator, 0.01)
+        limit = _SETTLED_SCALE * size if program.code[step, loops.OPERATION] == loops.SCALE else limit
+        # A number that the rows leave wholly free is there only to fix the scale of the others.
+        if limit < spread < size and more.sum() <= len(sample) - 3:
+            after = fitter.descend(program, trial, more, 20, 1e-6).error
+            if after < error and abs(trial[step] - constants[step]) < size:
+                constants[:], free, error = trial, more, after
+    return program.read(constants, free)
+
+
+def _round_numbers(program: Program) -> list[int]:
+    """The exact scales that a fit may question, and the exact exponents that show in print."""
+    operations, sizes = program.code[:, loops.OPERATION], np.abs(program.constants)
+    exponents = np.isin(operations, (loops.POWER, loops.INPUT_POWER)) & (sizes != 1)
+    return np.flatnonzero(~program.fitted & (exponents | (program.loose & (operations == loops.SCALE)))).tolist()
 
 
 def _suits(number: Exact, spread: float, is_scale: bool) -> bool:
@@ -65,7 +86,7 @@ def _suits(number: Exact, spread: float, is_scale: bool) -> bool:
     return (spread < _SURE or number in _COMMONEST) and (not is_decimal if is_scale else is_ratio)
 
 
-def _standard_error(program: Program, free: Flags, step: int, fitter: Fitter) -> float:
+def _standard_error(program: Program, free: Flags, step: int, fitter: TreeFitter) -> float:
     """For residuals of unit variance: one over the length of the constant's column outside the others' span."""
     columns = program.linearise(fitter.sample, free, centred=False)[2]
     lengths = np.linalg.norm(columns, axis=1)

@@ -3,14 +3,14 @@
 import heapq
 import math
 from itertools import cycle
-from typing import NamedTuple
 
 import numpy as np
 
-from pellucid.formulas.search.fitting import Candidate
+from pellucid.formulas.criterion import Criterion
+from pellucid.formulas.search.fitting import Scored
 from pellucid.formulas.search.programs import Program
-from pellucid.formulas.search.region import has_pole
 from pellucid.formulas.search.sample import Sample
+from pellucid.formulas.search.tuning import Queue
 
 _ALIKE = 0.95  # the correlation from which two formulas' residuals count as the same mistake
 _LEEWAY = 10.0  # nats
@@ -18,20 +18,17 @@ _LONGEST = 200
 _CROWDING = 1.5  # nats for each formula already built on that makes the same mistake
 
 
-class Taste(NamedTuple):
-    evidence: float  # the nats that dividing the error by e is worth
-    longest: float = math.inf
-
-
 class Pool:
-    """One queue for each taste. They take turns."""
+    """The queues take turns."""
 
-    def __init__(self, sample: Sample, tastes: tuple[Taste, ...]) -> None:
+    def __init__(self, sample: Sample, queues: tuple[Queue, ...]) -> None:
         self.sample = sample
-        self.members: dict[str, Candidate] = {}
+        self.members: dict[str, Scored] = {}
         self._records = np.full(_LONGEST, math.inf)  # the least error within each whole number of nats
-        self._leeway = math.exp(_LEEWAY / min(taste.evidence for taste in tastes))
-        self._queues: list[tuple[float, float, list[tuple[float, int, Candidate]]]] = [(*taste, []) for taste in tastes]
+        self._leeway = math.exp(_LEEWAY / min(queue.evidence for queue in queues))
+        self._queues: list[tuple[Criterion, float, list[tuple[float, int, Scored]]]] = [
+            (Criterion(2 * queue.evidence), queue.longest, []) for queue in queues
+        ]
         self._turns = cycle(self._queues)
         self._arrivals = 0
         self._used: dict[str, float] = {}
@@ -45,7 +42,7 @@ class Pool:
         """With more error than this, a formula of this cost would never be built on."""
         return float(self._records[min(max(int(cost), 0), _LONGEST - 1)]) * self._leeway
 
-    def add(self, candidate: Candidate) -> bool:
+    def add(self, candidate: Scored) -> bool:
         """Whether it was new, or clearly better than the same formula with other constants."""
         longer = self._records[min(int(candidate.cost), _LONGEST - 1) :]
         np.minimum(longer, candidate.error, out=longer)
@@ -56,19 +53,19 @@ class Pool:
             return False
         self.members[candidate.key] = candidate
         self._arrivals += 1
-        for evidence, longest, queue in self._queues:
+        for criterion, longest, queue in self._queues:
             if candidate.cost <= longest:
-                heapq.heappush(queue, (candidate.length(evidence), self._arrivals, candidate))
+                heapq.heappush(queue, (criterion.length(candidate.cost, candidate.error), self._arrivals, candidate))
         return True
 
-    def next_parent(self) -> Candidate | None:
+    def next_parent(self) -> Scored | None:
         for _ in self._queues:
-            evidence, _, queue = next(self._turns)
-            if parent := self._pop(queue, evidence):
+            criterion, _, queue = next(self._turns)
+            if parent := self._pop(queue, criterion):
                 return parent
         return None
 
-    def _pop(self, queue: list[tuple[float, int, Candidate]], evidence: float) -> Candidate | None:
+    def _pop(self, queue: list[tuple[float, int, Scored]], criterion: Criterion) -> Scored | None:
         while queue:
             priority, arrival, candidate = heapq.heappop(queue)
             if self._used.get(candidate.key, math.inf) < 1.1 * candidate.error:
@@ -77,9 +74,12 @@ class Pool:
             values = program.run(self.sample)[0]
             residuals = self.sample.weights * (self.sample.y - values[-1])
             residuals /= np.linalg.norm(residuals) + 1e-300
-            if not np.isfinite(residuals).all() or (candidate.error > 1e-3 and has_pole(program, values, self.sample)):
+            if not np.isfinite(residuals).all() or (candidate.error > 1e-3 and program.has_pole(values, self.sample)):
                 continue
-            crowded = candidate.length(evidence) + _CROWDING * (np.abs(self._mistakes @ residuals) > _ALIKE).sum()
+            crowded = (
+                criterion.length(candidate.cost, candidate.error)
+                + _CROWDING * (np.abs(self._mistakes @ residuals) > _ALIKE).sum()
+            )
             if crowded > priority + 1e-9:
                 heapq.heappush(queue, (crowded, arrival, candidate))
                 continue
@@ -87,13 +87,3 @@ class Pool:
             self._mistakes = np.vstack([self._mistakes, residuals])
             return candidate
         return None
-
-
-def fronts(candidates: list[Candidate], layers: int = 1) -> list[Candidate]:
-    """Those that fewer than `layers` others beat in both length and error, shortest first."""
-    kept, least = [], [math.inf] * layers
-    for candidate in sorted(candidates, key=lambda candidate: (candidate.cost, candidate.error, candidate.key)):
-        if candidate.error < least[-1]:
-            kept.append(candidate)
-            least = sorted([*least[:-1], candidate.error])
-    return kept

@@ -6,7 +6,6 @@ import numpy as np
 
 from pellucid.data.columns import Array
 from pellucid.formulas.search import loops
-from pellucid.formulas.search.costs import BRACKET
 from pellucid.formulas.search.loops import Flags
 from pellucid.formulas.search.sample import Sample
 from pellucid.formulas.search.trees import (
@@ -22,8 +21,7 @@ from pellucid.formulas.search.trees import (
     product,
     total,
 )
-
-_OPERATIONS = {name: loops.FIRST_FUNCTION + index for index, name in enumerate(loops.FUNCTION_NAMES)}
+from pellucid.formulas.search.tuning import BRACKET
 
 
 class Place(NamedTuple):
@@ -66,6 +64,17 @@ class Program:
         if not centred:
             columns += centres[:, None] * pulls[steps] * values[steps]
         return values, pulls, columns
+
+    def has_pole(self, values: Array, sample: Sample) -> bool:
+        """Whether a divisor changes sign over the rows, or a tangent passes a right angle."""
+        for (operation, left, right, _), exponent in zip(self.code.tolist(), self.constants.tolist(), strict=True):
+            if operation in (loops.POWER, loops.INPUT_POWER) and exponent < 0:
+                divisor = values[right] if operation == loops.POWER else sample.x[right]
+                if divisor.min() <= 0 <= divisor.max():
+                    return True
+            elif operation == loops.TAN and np.ptp(np.round(values[left] / np.pi)):
+                return True
+        return False
 
     def read(self, constants: Array, free: Flags) -> Sum:
         """The formula with these constants, of which the free ones count as fitted."""
@@ -113,7 +122,7 @@ class Program:
                     first = self.places[*path, position, 0].powers[0][1]
                     self._steps[first] = (*self._steps[first][:-1], False)
                 if base.function != BRACKET:
-                    right = self._add(_OPERATIONS[base.function], right, 0)
+                    right = self._add(loops.OPERATIONS[base.function], right, 0)
             self._steps.append((operation, end, right, start, exponent, base.cost, type(exponent) is Fitted, loose))
             end = len(self._steps) - 1
             powers.append(((base, exponent), end))

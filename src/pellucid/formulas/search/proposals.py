@@ -31,14 +31,13 @@ from pellucid.formulas.search.trees import (
 )
 from pellucid.formulas.search.vocabulary import Vocabulary, blocks_of
 
-_INVERSES = {"log": "exp", "asin": "sin", "acos": "cos", "atan": "tan", "tanh": "atanh"}
 _BEYOND = 0.1  # of the range
 _PAIRS = 6000  # of blocks tried in full, for each unit of the beam's width
 _COMMON = 60  # blocks, likewise, in the small family whose pairs are nearly all tried
 
 
 @dataclass(frozen=True, eq=False)
-class Proposer:
+class FirstGuesses:
     sample: Sample
     vocabulary: Vocabulary
     inputs: tuple[Input, ...]  # whose powers every product starts with
@@ -96,10 +95,12 @@ class Proposer:
 
     def _inverses(self, y: Array, weights: Array) -> Iterator[Sum]:
         """y as a function of a sum, for the functions whose range holds y."""
-        for function, inverse in _INVERSES.items():
+        for function in self.vocabulary.functions:
+            if (inverse := FUNCTIONS[function].inverse) is None:
+                continue
             target = FUNCTIONS[inverse].value(y)
             reached = np.abs(FUNCTIONS[function].value(target) - y) < 1e-6 * np.abs(y).max()
-            if function in self.vocabulary.functions and reached.mean() > 0.9 and np.ptp(y) > 0.3:
+            if reached.mean() > 0.9 and np.ptp(y) > 0.3:
                 slope = np.abs(FUNCTIONS[inverse].slopes(target, y)[0])
                 for terms in self._sums(self.vocabulary.addends, target, reached * weights / (slope + 1e-2)):
                     yield applied(function, terms)
@@ -135,15 +136,15 @@ class Proposer:
         return signless_power(terms, values_of(terms, self.sample), exponent)
 
 
-def power_law(sample: Sample) -> Sum | None:
-    """The product of powers of the inputs that gives the targets, if there is exactly one. It needs no vocabulary."""
-    logs = np.log(np.abs(np.vstack([np.full(len(sample), math.e), sample.x, sample.y])))
+def power_law(sample: Sample, count: int) -> Sum | None:
+    """The product of powers of the first `count` columns that gives the targets, if there is exactly one."""
+    logs = np.log(np.abs(np.vstack([np.full(len(sample), math.e), sample.x[:count], sample.y])))
     if not np.isfinite(logs).all() or len(sample) < 2 * len(logs):
         return None
     (level, *exponents), misfit, _, _ = np.linalg.lstsq(logs[:-1].T, logs[-1], rcond=1e-8)
     if not (misfit.size and misfit[0] < 1e-18):  # there is none where the inputs depend on each other
         return None
-    parts = zip(sample.inputs, sample.x, map(Fitted, exponents), strict=True)
+    parts = zip(sample.inputs, sample.x, map(Fitted, exponents), strict=False)
     terms = (product(Fitted(np.exp(level)), [signless_power(base.alone, x, power) for base, x, power in parts]),)
     return scaled(terms, float(np.sign(values_of(terms, sample)[0] * sample.y[0])))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from pellucid.formulas.search.costs import BRACKET
+from pellucid.expressions.functions import FUNCTIONS
 from pellucid.formulas.search.grammar import size_of
 from pellucid.formulas.search.trees import (
     ONE,
@@ -17,6 +17,7 @@ from pellucid.formulas.search.trees import (
     applied,
     bracket,
     cost_of,
+    count_fitted,
     is_whole,
     product,
     raised,
@@ -27,6 +28,7 @@ from pellucid.formulas.search.trees import (
     walk,
     without,
 )  # fmt: skip
+from pellucid.formulas.search.tuning import BRACKET
 
 _TINY = 0.12
 
@@ -148,19 +150,10 @@ def _varied(factor: Factor, functions: tuple[str, ...]) -> Iterator[Factor]:
         yield bracket(total([Term(Fitted(0.0)), *applied(base.function, base.terms)]), exponent)
     if base.function == BRACKET and "exp" in functions and not base.terms[0].factors:
         yield Call("exp", scaled(base.terms[1:], Fitted(exponent * raised(base.terms[0].scale, -1.0)))), 1.0
-    for family in _ALIKE:
-        if base.function in family:
-            yield from (
-                (Call(name, base.terms), exponent) for name in family if name != base.function and name in functions
-            )
-
-
-_ALIKE = (
-    ("sin", "tanh", "atan", "asinh"),
-    ("tan", "asin", "sinh", "atanh"),
-    ("exp", "sinh", "cosh"),
-    ("log", "asinh", "acosh"),
-)
+    looks = set() if base.function == BRACKET else set(FUNCTIONS[base.function].looks.split())
+    for name in functions:
+        if name != base.function and looks.intersection(FUNCTIONS[name].looks.split()):
+            yield Call(name, base.terms), exponent
 
 
 def _led_by_each(terms: Sum) -> Iterator[tuple[float, Sum]]:
@@ -215,7 +208,12 @@ def _moved_factors(term: Term) -> Iterator[Term]:
         for base, power in found.values():
             is_positive = isinstance(base, Input) and base.positive
             everywhere = _is_shared((base, power), outer.terms) and is_whole(exponent)
-            if type(power) is Fitted or "?" in base.key or not (is_positive or everywhere):
+            is_divisor = power < 0 and is_whole(power) and is_whole(exponent)
+            if (
+                type(power) is Fitted
+                or count_fitted((Term(1.0, ((base, 1.0),)),))
+                or not (is_positive or everywhere or is_divisor)
+            ):
                 continue
             inner = total([product(part.scale, [*part.factors, (base, -power)]) for part in outer.terms])
             rest = without(term.factors, place)

@@ -6,10 +6,9 @@ from typing import Self
 import numpy as np
 
 from pellucid.data.columns import Array
+from pellucid.formulas.constants import ROUNDING
 from pellucid.formulas.search.trees import Input
 from pellucid.numerics.samples import spanning_rows
-
-ROUNDING = 3e-13  # the relative error that float64 arithmetic leaves in a formula which is exactly right
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,13 +7,12 @@ from itertools import combinations
 import numpy as np
 
 from pellucid.data.columns import Array
-from pellucid.formulas.search import costs
+from pellucid.formulas.search import tuning
 from pellucid.formulas.search.trees import ONE, Fitted, Input, Sum, Term, bracket, key_of, product, total
 
 _IDLE = 3e-4  # an input whose effect is below this share of the largest is hardly used
 _UNUSED = 2.5  # nats of surcharge from which an input is no longer tried in every term
 _STEADY = 0.1  # how much an input's exponent may vary over the rows, as a share, and still count as constant
-_STEEPEST = 6.5  # beyond this, the few largest targets make any steep curve look like a power
 _PARALLEL = 0.15  # the sine of the angle within which two columns of slopes count as proportional
 _GROUP = 2.6  # nats: a group is nearly as cheap as an input
 _MOST_GROUPS = 4  # of each kind
@@ -38,7 +37,7 @@ class Structure:
     @property
     def used(self) -> tuple[Input, ...]:
         """Those worth trying in every term. None if they are so many that a fit could not tell which belong."""
-        used = tuple(base for base, price in self.prices.items() if price < costs.INPUT + _UNUSED)
+        used = tuple(base for base, price in self.prices.items() if price < tuning.INPUT + _UNUSED)
         return used if len(used) <= _MOST_USED else ()
 
     @property
@@ -58,7 +57,7 @@ class Structure:
 
 
 def no_structure(inputs: tuple[Input, ...]) -> Structure:
-    return Structure(dict.fromkeys(inputs, costs.INPUT))
+    return Structure(dict.fromkeys(inputs, tuning.INPUT))
 
 
 def read_structure(x: Array, inputs: tuple[Input, ...], guide: Guide, weights: Array) -> Structure:
@@ -69,7 +68,7 @@ def read_structure(x: Array, inputs: tuple[Input, ...], guide: Guide, weights: A
     if not 0 < effects.max() < np.inf:
         return no_structure(inputs)
     shares = effects / effects.max()
-    prices = costs.INPUT + 0.5 * np.log(_IDLE / np.clip(shares, 1e-9, _IDLE))
+    prices = tuning.INPUT + 0.5 * np.log(_IDLE / np.clip(shares, 1e-9, _IDLE))
     ranked = np.argsort(-shares, kind="stable")
     prices[ranked[_MOST_USED:]] += _UNUSED  # among many inputs, a network leans a little on every one
     columns = np.sort(ranked[: min(_MOST_INPUTS, (shares > _IDLE / 10).sum())])
@@ -83,7 +82,7 @@ def read_structure(x: Array, inputs: tuple[Input, ...], guide: Guide, weights: A
         (base, half, wobble)
         for base, exponent, wobble in zip(main, exponents.tolist(), wobbles, strict=True)
         if wobble < _STEADY
-        and abs(exponent) < _STEEPEST
+        and abs(exponent) < tuning.STEEPEST
         and abs((half := round(2 * exponent) / 2) - exponent) < 0.1
         and (base.positive or (half == 1 and x[:, base.column].all()))
     ]

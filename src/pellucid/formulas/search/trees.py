@@ -8,11 +8,10 @@ import math
 from collections.abc import Iterable, Iterator
 from operator import attrgetter
 
-from pellucid.formulas.search import costs
-from pellucid.formulas.search.costs import BRACKET
+from pellucid.expressions.functions import FUNCTIONS
+from pellucid.formulas.search import tuning
+from pellucid.formulas.search.tuning import BRACKET
 
-ODD = frozenset({"sin", "tan", "tanh", "atan", "asin", "sinh", "asinh", "atanh"})
-EVEN = frozenset({"cos", "cosh", "abs"})
 _UNKNOWN = "?"
 
 
@@ -22,7 +21,7 @@ class Fitted(float):
 
 class Input:
     __slots__ = ("bendable", "column", "key", "positive", "signed")
-    cost = costs.INPUT
+    cost = tuning.INPUT
 
     def __init__(self, column: int, lowest: float, binary: bool = False) -> None:
         self.column, self.key = column, f"x{column}"
@@ -40,7 +39,7 @@ class Call:
     def __init__(self, function: str, terms: "Sum") -> None:
         self.function, self.terms = function, terms
         self.key = f"{function}({key_of(terms)})"
-        self.cost = costs.FUNCTIONS[function] + cost_of(terms)
+        self.cost = tuning.FUNCTIONS[function] + cost_of(terms)
 
 
 class Term:
@@ -48,15 +47,15 @@ class Term:
 
     def __init__(self, scale: float, factors: tuple["Factor", ...] = ()) -> None:
         self.scale, self.factors = scale, factors
-        shape, cost = "", costs.TERM
+        shape, cost = "", tuning.TERM
         for base, exponent in factors:
             shape += f"*{base.key}^{_UNKNOWN if type(exponent) is Fitted else exponent}"
             cost += base.cost + exponent_cost(exponent)
         self.shape = shape
         if type(scale) is Fitted:
-            self.key, self.cost = _UNKNOWN + shape, cost + costs.FITTED_SCALE
+            self.key, self.cost = _UNKNOWN + shape, cost + tuning.FITTED_SCALE
         else:
-            self.key, self.cost = f"{scale}{shape}", cost + costs.SCALES.get(scale, costs.RARE_NUMBER)
+            self.key, self.cost = f"{scale}{shape}", cost + tuning.SCALES.get(scale, tuning.RARE_NUMBER)
 
 
 Base = Input | Call
@@ -71,11 +70,26 @@ def key_of(terms: Sum) -> str:
 
 
 def cost_of(terms: Sum) -> float:
-    return sum([term.cost for term in terms]) - costs.TERM
+    return sum([term.cost for term in terms]) - tuning.TERM
+
+
+def surcharge(terms: Sum) -> float:
+    """For the parts that can mimic any curve: a stretch of a wave, and a steep power."""
+    factors = [factor for _, term in walk(terms) for factor in term.factors]
+    calls = (FUNCTIONS[base.function] for base, _ in factors if isinstance(base, Call) and base.function != BRACKET)
+    steepness = sum(math.log(max(abs(exponent) / tuning.STEEPEST, 1)) for _, exponent in factors)
+    return tuning.WAVE * sum(function.period is not None for function in calls) + tuning.STEEP * steepness
+
+
+def count_fitted(terms: Sum) -> int:
+    numbers = (number for _, term in walk(terms) for number in (term.scale, *(power for _, power in term.factors)))
+    return sum(type(number) is Fitted for number in numbers)
 
 
 def exponent_cost(exponent: float) -> float:
-    return costs.FITTED_EXPONENT if type(exponent) is Fitted else costs.EXPONENTS.get(exponent, costs.FITTED_EXPONENT)
+    return (
+        tuning.FITTED_EXPONENT if type(exponent) is Fitted else tuning.EXPONENTS.get(exponent, tuning.FITTED_EXPONENT)
+    )
 
 
 def is_whole(value: float) -> bool:
@@ -221,7 +235,7 @@ def _may_be_negative(base: Base) -> bool:
     if isinstance(base, Input):
         return base.signed
     if base.function != BRACKET:
-        return base.function not in ("exp", "abs", "cosh")
+        return FUNCTIONS[base.function].image[0] < 0
     return any(
         term.scale < 0 or any(power % 2 and _may_be_negative(inner) for inner, power in term.factors)
         for term in base.terms
@@ -247,10 +261,8 @@ def _constant_value(call: Call) -> float:
     value = call.terms[0].scale if call.terms else 0.0
     if call.function == BRACKET:
         return value
-    try:
-        return Fitted(getattr(math, "fabs" if call.function == "abs" else call.function)(value))
-    except (ValueError, OverflowError):
-        return Fitted(math.nan)
+    result = Fitted(FUNCTIONS[call.function].value(value))
+    return result if math.isfinite(result) else Fitted(math.nan)
 
 
 def _normal_call(call: Call, may_flip: bool) -> tuple[float, Call]:
@@ -272,9 +284,9 @@ def _normal_call(call: Call, may_flip: bool) -> tuple[float, Call]:
         root = raised(size, -1.0)
         factors = ((first[0], math.copysign(1.0, lead)), *((base, times(power, root)) for base, power in others))
         return size, Call("log", (Term(raised(terms[0].scale, root), factors),))
-    sign = 1.0
-    if terms[-1].scale < 0 and (function in EVEN or (may_flip and function in ODD)):
-        sign, terms = -1.0 if function in ODD else 1.0, scaled(terms, -1.0)
+    sign, parity = 1.0, FUNCTIONS[function].parity
+    if terms[-1].scale < 0 and (parity > 0 or (may_flip and parity < 0)):
+        sign, terms = float(parity), scaled(terms, -1.0)
     if may_flip and function in ("sin", "cos") and not terms[0].factors and math.pi / 4 < abs(terms[0].scale) < 1e6:
         quarters = round(terms[0].scale / (math.pi / 2))
         terms = (Term(Fitted(terms[0].scale - quarters * math.pi / 2)), *terms[1:])

@@ -7,9 +7,9 @@ import numpy as np
 
 from pellucid.data.columns import Array
 from pellucid.formulas.search.blocks import Blocks, joined, monomials, pairs, powers, products
+from pellucid.formulas.search.curves import shaped
 from pellucid.formulas.search.programs import values_of
 from pellucid.formulas.search.sample import Sample
-from pellucid.formulas.search.shapes import shaped
 from pellucid.formulas.search.trees import Sum
 
 _EXPONENTS = (1.0, -1.0, 2.0, -2.0, 0.5, -0.5, 3.0, -3.0, 4.0, -4.0)

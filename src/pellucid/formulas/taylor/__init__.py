@@ -4,16 +4,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, cast
 
-from pellucid.data.dataset import precisions
 from pellucid.errors import PellucidError, require_choice
-from pellucid.formulas.derive import derive
 from pellucid.formulas.formula import Formulas
+from pellucid.formulas.intake import tasks
 from pellucid.formulas.taylor.cascade import cascade
 from pellucid.formulas.taylor.ending import project_and_judge
 from pellucid.formulas.taylor.local import expand
 from pellucid.formulas.taylor.polynomial import Polynomial
 from pellucid.formulas.taylor.projection import require_order
 from pellucid.formulas.taylor.series import Expansion
+from pellucid.numerics.jobs import each_output
 
 
 def taylor(
@@ -48,6 +48,7 @@ def taylor(
             partial(cascade if method == "cascade" else expand, at=at),
             "network" if source == "auto" else source,
         )
-    weights = precisions(sample_weight, sigma)
-    found = derive(partial(find, order=order), model, X, y, source, weights, groups, seed, Polynomial)
-    return cast(Polynomial | Formulas, found)
+    jobs = tasks(model, X, y, source, seed, sample_weight=sample_weight, groups=groups, sigma=sigma)
+    found = each_output("Finding a formula", lambda index: find(jobs[index], order=order), range(len(jobs)), None)
+    results = {task.target: Polynomial.of(task, each) for task, each in zip(jobs, found, strict=True)}
+    return cast(Polynomial | Formulas, Formulas.or_only(results))

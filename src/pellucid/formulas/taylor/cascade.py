@@ -113,24 +113,33 @@ class Cascade:
         return slopes
 
 
-def cascade(task: Task, order: int | None = None, at: Any = None) -> Expansion:
-    """The mean of the series at several centres if they end (equation 13), or else the series at one (14)."""
-    inputs, low, high = task.data.inputs, task.x.min(0), task.x.max(0)
-    if len(inputs) > MOST_INPUTS or (order or 0) > HIGHEST_ORDER:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Cascaded(Expansion):
+    cascade: Cascade
+
+
+def cascade(task: Task, order: int | None = None, at: Any = None) -> Cascaded:
+    if len(task.inputs) > MOST_INPUTS or (order or 0) > HIGHEST_ORDER:
         raise PellucidError(
             f"The cascade takes at most {MOST_INPUTS} inputs and order {HIGHEST_ORDER}. Use method='auto'."
         )
-    order = DEFAULT_ORDER if order is None else order
-    middle, sides = (low + high) / 2, (high - low) / 2
+    low, high = task.x.min(0), task.x.max(0)
+    nets = Cascade(task, (low + high) / 2, np.where(high > low, (high - low) / 2, 1))
+    return Cascaded(**vars(_expansion(nets, DEFAULT_ORDER if order is None else order, at)), cascade=nets)
+
+
+def _expansion(nets: Cascade, order: int, at: Any) -> Expansion:
+    """The mean of the series at several centres if they end (equation 13), or else the series at one (14)."""
+    task, middle = nets.task, nets.middle
+    inputs, low, high, sides = task.inputs, task.x.min(0), task.x.max(0), np.ptp(task.x, axis=0) / 2
     point = middle if at is None else one_point(at, task.require_model(), "at")
-    nets = Cascade(task, middle, np.where(sides > 0, sides, 1))
     ended = nets.train(order)
     if not ended or at is not None:
         nets.centres = point[None] if at is not None else np.clip(round_centre(middle, sides / 10, 1), low, high)[None]
         (series,) = nets.series(order)
         if not ended:
             box = holding_box(task, series, series.centre)
-            return held(task, series, series.centre, box, (), cascade=nets)
+            return held(task, series, series.centre, box, ())
     else:
         shares = even_points(CENTRES, len(inputs), None) + 0.5 / CENTRES
         nets.centres = middle + CENTRE_BOX * sides * (2 * shares - 1)
@@ -140,9 +149,9 @@ def cascade(task: Task, order: int | None = None, at: Any = None) -> Expansion:
             f"The learned derivatives stop at order {series.order}, but the polynomial misses the network by "
             f"{miss:.3g}: some were too intricate to learn. Use method='auto'."
         )
-        return series.finding(inputs, cascade=nets, checks=(concern,))
+        return series.finding(inputs, checks=(concern,))
     note = f"The series ended at order {series.order}: each higher derivative is zero within the training error."
-    return series.finding(inputs, ended=True, cascade=nets, checks=(note,))
+    return series.finding(inputs, ended=True, checks=(note,))
 
 
 def _parents(child: Powers) -> dict[int, Powers]:

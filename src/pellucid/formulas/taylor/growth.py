@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pellucid.data.columns import Array
-from pellucid.formulas.taylor.criterion import Criterion
 from pellucid.formulas.taylor.monomials import Powers, columns, count_up_to, divisors, raised, up_to
+from pellucid.formulas.taylor.prices import PricedTerms
 
 MOST_TERMS = 260
 SCREEN_WIDTH = 330  # the screen covers products of two sets of this many terms: order 4 in 24 inputs
@@ -18,8 +18,8 @@ BLOCK_CELLS, SCREEN_ROWS = 2**17, 2500  # worked on at a time, to stay in the ca
 SHORTLIST = 40
 LEADING = 24  # inputs; the others are tried when these gain nothing
 SUSPECTS, TELLING = 12, 12.0  # the latter is a chi-square on two degrees of freedom
-DIVISOR_PRICE = 2.0  # a term brings its divisors along, which use up the room
-GENEROSITY = 0.6  # the share of its price that a term must earn here; the final choice is stricter
+DIVISOR_PRICE = 1.0  # a term brings its divisors along, which use up the room
+GENEROSITY = 0.7  # the share of its price that a term must earn here; the final choice is stricter
 
 
 def orthonormal_table(column: Array, weights: Array, degree: int) -> Array:
@@ -37,11 +37,17 @@ def orthonormal_table(column: Array, weights: Array, degree: int) -> Array:
     return table
 
 
-class Growth:
+class TermGrowth:
     """Forward selection in rounds. Each shortlists terms by their correlation with the residuals, then tries those."""
 
     def __init__(
-        self, tables: Sequence[Array], target: Array, weights: Array, ranked: Sequence[int], order: int, rule: Criterion
+        self,
+        tables: Sequence[Array],
+        target: Array,
+        weights: Array,
+        ranked: Sequence[int],
+        order: int,
+        rule: PricedTerms,
     ) -> None:
         """`ranked` lists the inputs, the one that the network leans on most first."""
         self._tables, self._ranked, self._order, self._rule = tables, ranked, order, rule

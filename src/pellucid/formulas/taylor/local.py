@@ -51,7 +51,7 @@ def expand(task: Task, at: Any, order: int | None = None) -> Expansion:
     return held(task, series, point, box, checks=checks)
 
 
-def held(task: Task, series: Series, point: Array, box: Box, checks: Checks, **fields: Any) -> Expansion:
+def held(task: Task, series: Series, point: Array, box: Box, checks: Checks) -> Expansion:
     """The finding for a series that was cut off, and holds only in `box`."""
     inputs = task.data.inputs
     region = {name: (float(low), float(high)) for name, (low, high) in zip(inputs, box.T, strict=True)}
@@ -64,7 +64,7 @@ def held(task: Task, series: Series, point: Array, box: Box, checks: Checks, **f
     )
     if (outside := (point < task.x.min(0)) | (point > task.x.max(0))).any() and len(task.x) > 1:
         checks += (Concern(f"The point lies outside the rows in {quoted(np.compress(outside, inputs))}."),)
-    return series.finding(inputs, region=region, checks=checks, **fields)
+    return series.finding(inputs, region=region, checks=checks)
 
 
 def holding_box(task: Task, series: Series, point: Array) -> Box:

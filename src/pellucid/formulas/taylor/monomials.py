@@ -1,14 +1,13 @@
 """Monomials as tuples of powers, one for each input."""
 
 from collections.abc import Iterable, Sequence
-from fractions import Fraction
 from itertools import combinations_with_replacement, compress, product
 from math import comb
 
 import numpy as np
 
 from pellucid.data.columns import Array
-from pellucid.expressions.tree import Expression, Number, Symbol, add, multiply, power
+from pellucid.expressions.tree import Symbol, add, multiply, power, shifted
 from pellucid.formulas.form import Form, constant_names
 
 Powers = tuple[int, ...]
@@ -50,24 +49,21 @@ def columns(monomials: Sequence[Powers], tables: Sequence[Array]) -> Array:
     return built.T
 
 
-def power_tables(shifted: Array, monomials: Sequence[Powers]) -> list[Array]:
-    """For `columns`: the plain powers of each column of `shifted` that the monomials need."""
-    highest = np.max([(0,) * shifted.shape[1], *monomials], axis=0)
-    return [np.vander(z, top + 1, increasing=True).T.copy() for z, top in zip(shifted.T, highest, strict=True)]
+def power_tables(centred: Array, monomials: Sequence[Powers]) -> list[Array]:
+    """For `columns`: the plain powers of each column of `centred` that the monomials need."""
+    highest = np.max([(0,) * centred.shape[1], *monomials], axis=0)
+    return [np.vander(z, top + 1, increasing=True).T.copy() for z, top in zip(centred.T, highest, strict=True)]
 
 
-def scaled_columns(monomials: Sequence[Powers], shifted: Array) -> Array:
+def scaled_columns(monomials: Sequence[Powers], centred: Array) -> Array:
     """The monomials up to a factor each, safe from overflow."""
-    sizes = np.abs(shifted).max(0)
-    return columns(monomials, power_tables(shifted / np.where(sizes > 0, sizes, 1), monomials))
+    sizes = np.abs(centred).max(0)
+    return columns(monomials, power_tables(centred / np.where(sizes > 0, sizes, 1), monomials))
 
 
 def polynomial(coefficients: dict[Powers, float], inputs: Sequence[str], centres: Sequence[float]) -> Form:
     """`Σ coefficient Π (input - centre)**power`, in which only the coefficients are constants."""
-    shifted: list[Expression] = [
-        add([Symbol(name), Number(Fraction(int(-centre)) if centre == int(centre) and abs(centre) < 1e7 else -centre)])
-        for name, centre in zip(inputs, map(float, centres), strict=True)
-    ]
+    bases = [shifted(Symbol(name), centre) for name, centre in zip(inputs, centres, strict=True)]
     named = dict(zip(constant_names(inputs), in_print_order(coefficients), strict=False))
-    terms = (multiply([Symbol(name), *map(power, shifted, powers)]) for name, powers in named.items())
+    terms = (multiply([Symbol(name), *map(power, bases, powers)]) for name, powers in named.items())
     return Form(add(terms), {name: float(coefficients[powers]) for name, powers in named.items()})

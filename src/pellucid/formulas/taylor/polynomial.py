@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -12,51 +12,56 @@ from pellucid.data.dataset import dataset
 from pellucid.errors import PellucidError
 from pellucid.expressions.printing import text
 from pellucid.expressions.tree import Expression, Symbol
-from pellucid.formulas.formula import PRINTING_ROWS, Formula
+from pellucid.formulas.fit import FittedRows
+from pellucid.formulas.formula import Formula
+from pellucid.formulas.reweighting import fitted_to
 from pellucid.formulas.rounding import rounded
-from pellucid.formulas.taylor.cascade import Cascade
+from pellucid.formulas.support import PRINTING_ROWS, Support, as_formula
+from pellucid.formulas.task import Task
+from pellucid.formulas.taylor.cascade import Cascade, Cascaded
+from pellucid.formulas.taylor.doubt import Extrapolation, Preference, extrapolation, points_index, verdict
 from pellucid.formulas.taylor.monomials import Powers
-from pellucid.formulas.taylor.rivals import Extrapolation, Verdict, extrapolation, points_index, verdict
 from pellucid.formulas.taylor.series import Expansion
 from pellucid.numerics.region import even_points
 from pellucid.numerics.scores import rms, spread
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Polynomial(Formula):
     """A Formula that is a polynomial, with its coefficients and what is known of its order."""
 
-    finding: Expansion
+    expansion: Expansion
+
+    @classmethod
+    def of(cls, task: Task, expansion: Expansion) -> "Polynomial":
+        """A local expansion holds in the region around its point."""
+        fitted = cast(Expansion, fitted_to(task, expansion))
+        return as_formula(cls, Support(FittedRows(task, fitted)), expansion=fitted, ranges=fitted.region or task.ranges)
 
     @property
     def coefficients(self) -> dict[Powers, float]:
         """By the power of each input, measured from `.centre`."""
-        return self.finding.series.coefficients
+        return self.expansion.series.coefficients
 
     @property
     def centre(self) -> dict[str, float]:
         """The point around which `coefficients` are written."""
-        return dict(zip(self.inputs, self.finding.centre.tolist(), strict=True))
+        return dict(zip(self.inputs, self.expansion.centre.tolist(), strict=True))
 
     @property
     def order(self) -> int:
         """The highest total degree."""
-        return self.finding.series.order
+        return self.expansion.series.order
 
     @property
     def orders(self) -> dict[str, int]:
         """The highest power of each input."""
-        return dict(zip(self.inputs, np.max(self.finding.terms, axis=0).tolist(), strict=True))
+        return dict(zip(self.inputs, np.max(self.expansion.terms, axis=0).tolist(), strict=True))
 
     @property
     def ended(self) -> bool:
         """True if the series came to its end, and False if it was cut off."""
-        return self.finding.ended
-
-    @cached_property
-    def ranges(self) -> dict[str, tuple[float, float]]:
-        """Where it holds: the rows' ranges, or the region around the point of a local expansion."""
-        return self.finding.region or self.task.data.ranges
+        return self.expansion.ended
 
     @property
     def derivatives(self) -> pd.DataFrame:
@@ -96,35 +101,35 @@ class Polynomial(Formula):
 
     def extrapolate(self, X: Any) -> Extrapolation:
         """Formula and network side by side at any points, with how much the rows leave in doubt there."""
-        return extrapolation(self.task, self.finding.series, self.ended, self._points(X))
+        return extrapolation(self.task, self.expansion.series, self.ended, self._points(X))
 
-    def versus(self, law: Any) -> Verdict:
+    def versus(self, law: Any) -> Preference:
         """Whether the rows can tell this polynomial from another law: formula text, a Formula or a function."""
-        return verdict(self.task, self.finding.series, law)
+        return verdict(self.task, self.expansion.series, law)
 
     @cached_property
     def printed(self) -> Expression:
         """With the fewest digits that keep the reported error true."""
         x = self.task.x[:: -(-len(self.task.x) // PRINTING_ROWS)]
-        if self.finding.refit:
-            return rounded(self.form, x, self.inputs, self.support.printing_error)
-        if self.finding.region is not None:
-            low, high = np.array(list(self.finding.region.values())).T
+        if self.expansion.refit:
+            return self.evidence.printed
+        if self.expansion.region is not None:
+            low, high = np.array(list(self.expansion.region.values())).T
             x = low + (high - low) * even_points(256, len(low), 0)
         values = self.form.values(x, self.inputs)
         error = rms(values - self.task.network(x))
-        return rounded(self.form, x, self.inputs, min(error, 1e-3 * spread(values)) if self.finding.region else error)
+        return rounded(self.form, x, self.inputs, min(error, 1e-3 * spread(values)) if self.expansion.region else error)
 
     def __repr__(self) -> str:
-        if self.finding.region is not None:  # a score over all the rows would say nothing of a local expansion
+        if self.expansion.region is not None:  # a score over all the rows would say nothing of a local expansion
             return "\n  ".join([self.with_legend(), *self.checks])
         return super().__repr__()
 
     @property
     def _cascade(self) -> Cascade:
-        if self.finding.cascade is None:
+        if not isinstance(self.expansion, Cascaded):
             raise PellucidError("Only the cascade learns derivatives. Call taylor with method='cascade'.")
-        return self.finding.cascade
+        return self.expansion.cascade
 
     def _label(self, powers: Powers) -> str:
         names: Array = np.repeat(['"f"' if name == "f" else text(Symbol(name)) for name in self.inputs], powers)

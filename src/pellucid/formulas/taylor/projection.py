@@ -9,8 +9,7 @@ from pellucid.data.columns import Array
 from pellucid.errors import PellucidError
 from pellucid.formulas.constants import Problem, refit
 from pellucid.formulas.task import Task
-from pellucid.formulas.taylor.criterion import Criterion
-from pellucid.formulas.taylor.growth import Growth, orthonormal_table
+from pellucid.formulas.taylor.growth import TermGrowth, orthonormal_table
 from pellucid.formulas.taylor.monomials import (
     Powers,
     columns,
@@ -21,7 +20,8 @@ from pellucid.formulas.taylor.monomials import (
     up_to,
 )
 from pellucid.formulas.taylor.plateau import plateau
-from pellucid.formulas.taylor.sample import INDEPENDENT_ROWS, SEARCH_ROWS, Sample, search_rows
+from pellucid.formulas.taylor.prices import PricedTerms
+from pellucid.formulas.taylor.sample import INDEPENDENT_ROWS, SEARCH_ROWS, Points, search_rows
 from pellucid.formulas.taylor.series import Expansion, round_centre
 from pellucid.formulas.taylor.subsets import Subset, Subsets, validated_subset
 from pellucid.numerics.blas import one_blas_thread
@@ -41,7 +41,7 @@ MOST_CANDIDATES = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
+class Terms:
     """The terms chosen when the inputs are measured from `centres`."""
 
     centres: Array
@@ -65,16 +65,16 @@ def project(task: Task, order: int | None = None) -> Expansion:
     """One search, and a second where the first shows that another kind would do better."""
     require_order(order)
     order = DEFAULT_ORDER if order is None else int(order)
-    sample = Sample.of(task, search_rows(task))
+    sample = Points.of(task, search_rows(task))
     best = _search(sample, order)
     if task.source == "network" and not best.plateau and best.error > ROUGH**2:
-        sample = replace(sample, rule=replace(sample.rule, independent=INDEPENDENT_ROWS["data"]))
+        sample = replace(sample, rule=replace(sample.rule, smooth_rows=INDEPENDENT_ROWS["data"]))
         best = _search(sample, order)
     if task.model is not None and best.error > WORTH_PROBING and not (best.plateau or best.clear):
         best = _guarded(task, sample, best, order)
     many = sample.measured and len(task.x) > SEARCH_ROWS
     if many and not sample.misses(best.error) and len(best.terms) <= FEW_TERMS:
-        sample = Sample.of(task, search_rows(task, MOST_ROWS))  # only noise is left, and more rows see into it
+        sample = Points.of(task, search_rows(task, MOST_ROWS))  # only noise is left, and more rows see into it
         best = _search(sample, order)
 
     inputs, constant = task.data.inputs, [(0,) * len(task.data.inputs)]
@@ -92,19 +92,21 @@ def project(task: Task, order: int | None = None) -> Expansion:
     )  # fmt: skip
 
 
-def _search(sample: Sample, order: int) -> Choice:
+def _search(sample: Points, order: int) -> Terms:
     x, target, weights, rule = sample.x, sample.target, sample.weights, sample.rule
     tables = [orthonormal_table(column, weights, min(order, _highest_power(column))) for column in x.T]
-    growth = Growth(tables, target, weights, sample.ranked, order, rule)
+    growth = TermGrowth(tables, target, weights, sample.ranked, order, rule)
     growth.run()
     if not sample.measured:
-        rule = replace(rule, enough=PLATEAU_SLACK * _own_error(growth.terms, tables, target, weights, rule))
+        rule = replace(
+            rule, enough=rule.floor + PLATEAU_SLACK * _own_error(growth.terms, tables, target, weights, rule)
+        )
     found, offered = _lowest_first(growth.terms), _offered(growth, sample.ranked, order)
     choices = (_choose(x, centres, found, offered, target, weights, rule) for centres in _centrings(x))
-    return replace(min(choices, key=lambda choice: choice.length), plateau=rule.enough > 0)
+    return replace(min(choices, key=lambda choice: choice.length), plateau=rule.enough > rule.floor)
 
 
-def _guarded(task: Task, sample: Sample, choice: Choice, order: int) -> Choice:
+def _guarded(task: Task, sample: Points, choice: Terms, order: int) -> Terms:
     """The choice again, with the network's values between the rows, where many terms might otherwise run wild.
 
     A network that is no better than the polynomial has a say only where the two are far apart.
@@ -126,7 +128,7 @@ def _guarded(task: Task, sample: Sample, choice: Choice, order: int) -> Choice:
     return min(options, key=lambda option: option.length)
 
 
-def _tamed(choice: Choice, sample: Sample, probed: Sample) -> Choice:
+def _tamed(choice: Terms, sample: Points, probed: Points) -> Terms:
     """Without the terms that run wild at the probes when the constants are fitted to the rows alone."""
     root, rows = np.sqrt(probed.weights / len(probed.weights)), len(sample.x)
     design, target = scaled_columns(choice.terms, probed.x - choice.centres) * root[:, None], probed.target * root
@@ -137,7 +139,7 @@ def _tamed(choice: Choice, sample: Sample, probed: Sample) -> Choice:
     return replace(choice, terms=[choice.terms[m] for m in kept.members], simpler=simpler, length=kept.length)
 
 
-def _own_error(terms: set[Powers], tables: list[Array], target: Array, weights: Array, rule: Criterion) -> float:
+def _own_error(terms: set[Powers], tables: list[Array], target: Array, weights: Array, rule: PricedTerms) -> float:
     root = np.sqrt(weights / len(weights))
     design = columns(_lowest_first(terms), tables) * root[:, None]
     subsets = Subsets(design / (np.linalg.norm(design, axis=0) + 1e-300), target * root, np.zeros(len(terms)), rule)
@@ -155,7 +157,7 @@ def _lowest_first(terms: set[Powers]) -> list[Powers]:
     return sorted(terms, key=lambda powers: (sum(powers), powers[::-1]))
 
 
-def _offered(growth: Growth, ranked: list[int], order: int) -> list[Powers]:
+def _offered(growth: TermGrowth, ranked: list[int], order: int) -> list[Powers]:
     """Terms that may stand in for several found ones: far from zero, x**4 is hard to tell from a quadratic."""
     used = [index for index in ranked if any(powers[index] for powers in growth.terms)] or ranked
     degree = max(d for d in range(order + 1) if d == 0 or count_up_to(d, len(used)) <= EXTRA_TERMS)
@@ -172,8 +174,14 @@ def _centrings(x: Array) -> list[Array]:
 
 
 def _choose(
-    x: Array, centres: Array, found: list[Powers], offered: list[Powers], target: Array, weights: Array, rule: Criterion
-) -> Choice:
+    x: Array,
+    centres: Array,
+    found: list[Powers],
+    offered: list[Powers],
+    target: Array,
+    weights: Array,
+    rule: PricedTerms,
+) -> Terms:
     terms, root = found + offered, np.sqrt(weights / len(weights))
     design = scaled_columns(terms, x - centres)
     design *= root[:, None]
@@ -185,14 +193,14 @@ def _choose(
     size = int(np.argmin(lengths))
     chosen = [terms[member] for member in path[size].members]
     simpler = np.unique(np.geomspace(1, max(size, 1), MOST_CANDIDATES).round().astype(int))[:-1]
-    centring_price = np.log(len(x)) * np.count_nonzero(centres * np.max([found[0], *chosen], axis=0))
-    return Choice(
+    centring_price = np.log(len(x)) / 2 * np.count_nonzero(centres * np.max([found[0], *chosen], axis=0))
+    return Terms(
         centres, chosen, [[terms[member] for member in path[count].members] for count in simpler], path[size].error,
         float(lengths[size] + centring_price), size == 0 or path[size - 1].error > CLEAR * path[size].error,
     )  # fmt: skip
 
 
-def _validated_lengths(path: list[Subset], design: Array, target: Array, prices: Array, rule: Criterion) -> Array:
+def _validated_lengths(path: list[Subset], design: Array, target: Array, prices: Array, rule: PricedTerms) -> Array:
     """The length of each of these nested subsets, counting what a few far rows or cancelling terms would hide.
 
     High powers can fit a lone far row at no cost to the others, then run wild beside it. Leaving each row out shows it.
@@ -207,5 +215,5 @@ def _validated_lengths(path: list[Subset], design: Array, target: Array, prices:
         error = max(path[size].error, float(left_out @ left_out))
         cancelling = np.linalg.norm(np.linalg.solve(triangle[:size, :size], along[:size]))
         fragile = cancelling > MOST_CANCELLATION * max(1.0, 1e-6 * np.linalg.norm(target))
-        lengths.append(np.inf if fragile else float(rule.length(error, prices[order[:size]].sum(), size)))
+        lengths.append(np.inf if fragile else float(rule.length(prices[order[:size]].sum(), error, size)))
     return np.array(lengths)

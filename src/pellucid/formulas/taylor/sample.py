@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from pellucid.data.columns import Array, Positions
 from pellucid.formulas.task import Task
-from pellucid.formulas.taylor.criterion import Criterion
+from pellucid.formulas.taylor.prices import PricedTerms
 from pellucid.numerics.scores import rms, spread
 
 SEARCH_ROWS = 5000
@@ -19,13 +19,13 @@ GUIDING_INPUTS = 10  # nearness is judged in this many; in more, a tree is slow 
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class Points:
     x: Array
     target: Array  # in multiples of `unit`
     unit: float
     weights: Array  # with mean 1
     ranked: list[int]  # the inputs that vary, the one that moves the network most first
-    rule: Criterion
+    rule: PricedTerms
     measured: bool
 
     @classmethod
@@ -39,7 +39,8 @@ class Sample:
                 noise = min(rms(np.nan_to_num(target - task.network(x) / unit, nan=1), weights), 1.0) ** 2
         ranked = [int(index) for index in np.argsort(-reach, kind="stable") if np.ptp(x[:, index]) > 0]
         floor = (1e-14 * rms(target, weights)) ** 2 + 1e-28
-        rule = Criterion(len(x), x.shape[1], min(1.0, 1.2 * noise), floor, INDEPENDENT_ROWS[task.source])
+        noise, smooth_rows = min(1.0, 1.2 * noise) + floor, INDEPENDENT_ROWS[task.source]
+        rule = PricedTerms(len(x), True, floor, noise, smooth_rows, inputs=x.shape[1], floor=floor)
         return cls(x, target, unit, weights, ranked, rule, measured)
 
     def misses(self, error: float) -> bool:

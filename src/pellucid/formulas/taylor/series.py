@@ -4,16 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import comb
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from pellucid.data.columns import Array
 from pellucid.formulas.task import Finding
 from pellucid.formulas.taylor.monomials import Powers, columns, in_print_order, polynomial, power_tables, raised
-
-if TYPE_CHECKING:
-    from pellucid.formulas.taylor.cascade import Cascade
 
 BLOCK_ROWS = 8192
 
@@ -63,7 +60,6 @@ class Expansion(Finding):
     clear: bool = True  # whether even the weakest term stands out from the error, as those of a law do
     ended: bool = False  # True where the series came to its end, and False where it was cut off
     region: dict[str, tuple[float, float]] | None = None  # where a local expansion holds
-    cascade: "Cascade | None" = None
 
     @property
     def series(self) -> Series:

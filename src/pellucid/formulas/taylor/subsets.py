@@ -1,4 +1,8 @@
-"""The best few of a set of columns, by description length. The rows are first compressed to one for each column."""
+"""The best few of a set of columns, by description length. The rows are first compressed to one for each column.
+
+The search's beam, in `search/pursuit.py`, skims thousands of columns for sets of a few. This is exact among a few
+hundred that are nearly collinear.
+"""
 
 from dataclasses import dataclass
 
@@ -7,7 +11,7 @@ from scipy import linalg
 from scipy.linalg.lapack import dgeqrt
 
 from pellucid.data.columns import Array
-from pellucid.formulas.taylor.criterion import Criterion
+from pellucid.formulas.criterion import Criterion
 
 BLOCK_ROWS = 5000
 DEPENDENT = 1e-11  # a unit column this close to the span of others adds nothing but rounding error
@@ -68,7 +72,7 @@ class Subsets:
         if error is None:
             basis = np.linalg.qr(self._columns[:, members])[0]
             error = float(np.sum(np.square(self._target - basis @ (basis.T @ self._target))))
-        return Subset(members, error, float(self._rule.length(error, self._prices[list(members)].sum(), len(members))))
+        return Subset(members, error, float(self._rule.length(self._prices[list(members)].sum(), error, len(members))))
 
     def _improved(self, subset: Subset) -> Subset:
         subset = self._scored(subset.members)
@@ -90,19 +94,19 @@ class Subsets:
         usable = np.where(left > DEPENDENT**2, self._prices, np.inf)
         moves = []
         if count < rule.rows - 2:
-            lengths = rule.length(subset.error - pulls**2 / (left + 1e-300), price + usable, count + 1)
+            lengths = rule.length(price + usable, subset.error - pulls**2 / (left + 1e-300), count + 1)
             moves += [(*members, int(np.argmin(lengths)))] if np.isfinite(lengths.min()) else []
         if count:
             duals = _inverse(triangle)
             directions = duals / np.linalg.norm(duals, axis=1, keepdims=True)  # what only each member spans
             lost, regained = directions @ (basis.T @ self._target), directions @ spanned
             dropped, rest = subset.error + lost**2, price - self._prices[members]
-            worst = int(np.argmin(rule.length(dropped, rest, count - 1)))
+            worst = int(np.argmin(rule.length(rest, dropped, count - 1)))
             room = left + regained**2
             errors = dropped[:, None] - (pulls + lost[:, None] * regained) ** 2 / (room + 1e-300)
             offered = np.where(room > DEPENDENT**2, self._prices, np.inf)
             offered[:, members] = np.inf
-            lengths = rule.length(errors, rest[:, None] + offered, count)
+            lengths = rule.length(rest[:, None] + offered, errors, count)
             out, into = divmod(int(np.argmin(lengths)), len(left))
             moves.append(tuple(np.delete(members, worst).tolist()))
             moves += [(*np.delete(members, out).tolist(), into)] if np.isfinite(lengths.min()) else []
@@ -118,7 +122,7 @@ def validated_subset(columns: Array, target: Array, fitted: int, prices: Array, 
     residuals = target - images @ along
     gram, pulls, error = images.T @ images, residuals @ images, float(residuals @ residuals)
     while True:
-        path.append(Subset(tuple(members), error, float(rule.length(error, prices[members].sum(), len(members)))))
+        path.append(Subset(tuple(members), error, float(rule.length(prices[members].sum(), error, len(members)))))
         if not members:
             return min(path, key=lambda subset: subset.length)
         directions = duals / (np.linalg.norm(duals, axis=1, keepdims=True) + 1e-300)

@@ -99,7 +99,7 @@ class Fitter:
             if self.calibrated
             else None
         )
-        units = int(data.units().max()) + 1
+        units = int(data.clusters().max()) + 1
         plans = [
             Plan(
                 Rows(x, tensor(column), root_weights), folds, units, data.groups is not None, architecture,

@@ -5,19 +5,19 @@ from fractions import Fraction
 
 from pellucid.expressions.tree import PI, Expression, Number, Symbol, add, call, multiply, power
 from pellucid.formulas.form import Form, constant_names
-from pellucid.formulas.search.costs import BRACKET
 from pellucid.formulas.search.numbers import exact_number
 from pellucid.formulas.search.trees import Base, Call, Fitted, Input, Sum, Term, scaled, total, without
+from pellucid.formulas.search.tuning import BRACKET
 
 
-def to_form(terms: Sum, inputs: Sequence[str], taken: Collection[str]) -> Form:
+def to_form(terms: Sum, inputs: Sequence[Expression], taken: Collection[str]) -> Form:
     """Fitted constants become symbols, numbered in reading order, whose names avoid those `taken`."""
     writer = _Writer(inputs, constant_names(taken))
     return Form(writer.sum(terms), writer.constants)
 
 
 class _Writer:
-    def __init__(self, inputs: Sequence[str], names: Iterator[str]) -> None:
+    def __init__(self, inputs: Sequence[Expression], names: Iterator[str]) -> None:
         self._inputs, self._names = inputs, names
         self.constants: dict[str, float] = {}
 
@@ -56,7 +56,7 @@ class _Writer:
 
     def _power(self, base: Base, exponent: float) -> Expression:
         if isinstance(base, Input):
-            inner: Expression = Symbol(self._inputs[base.column])
+            inner = self._inputs[base.column]
         elif raised := _as_power(base):
             inner = call("pow", self.sum(raised[0]), self.sum(raised[1]))
         else:

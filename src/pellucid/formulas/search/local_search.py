@@ -5,13 +5,15 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pellucid.formulas.search.fitting import Candidate, Fitter
+from pellucid.formulas.criterion import Criterion
+from pellucid.formulas.search.fitting import Scored, TreeFitter
 from pellucid.formulas.search.grammar import Grammar
 from pellucid.formulas.search.growth import Growth
-from pellucid.formulas.search.pool import Pool, Taste
+from pellucid.formulas.search.pool import Pool
 from pellucid.formulas.search.rewrites import prunings, restatements, shortest, variations
 from pellucid.formulas.search.sample import Sample
 from pellucid.formulas.search.trees import Input, Sum, cost_of, key_of
+from pellucid.formulas.search.tuning import Queue
 from pellucid.formulas.search.vocabulary import Vocabulary
 
 _ADDITIONS, _SWAPS = 10, 8  # blocks tried on each formula
@@ -23,19 +25,19 @@ _ATTEMPTS = 2  # fits of one formula, each from other starting values
 _SIMPLIFICATIONS = 12
 
 
-class Explorer:
+class LocalSearch:
     def __init__(
         self,
         sample: Sample,
         grammar: Grammar,
         used: tuple[Input, ...],
         evidence: float,
-        tastes: tuple[Taste, ...],
+        queues: tuple[Queue, ...],
         seed: int,
     ) -> None:
         """`evidence` decides which constants are rounded."""
         self.sample, self.grammar = sample, grammar
-        self.fitter, self.pool = Fitter(sample, evidence), Pool(sample, tastes)
+        self.fitter, self.pool = TreeFitter(sample, evidence), Pool(sample, queues)
         self._spare = tuple(base for base in used if base.positive)
         self._random = np.random.default_rng(seed)
         self._attempts: Counter[str] = Counter()
@@ -69,8 +71,9 @@ class Explorer:
     def simplify(self, vocabulary: Vocabulary) -> None:
         """Looks for a shorter way to write the best formula, while there is one."""
         seen: set[str] = set()
+        criterion = Criterion(2 * self.fitter.evidence)
         for _ in range(_SIMPLIFICATIONS):
-            best = min(self.pool.members.values(), key=lambda candidate: candidate.length(self.fitter.evidence))
+            best = min(self.pool.members.values(), key=lambda tree: criterion.length(tree.cost, tree.error))
             if best.key in seen:
                 return
             seen.add(best.key)
@@ -80,7 +83,7 @@ class Explorer:
                 for terms in Growth(best.terms, self.sample, vocabulary).children(0, 2 * _SWAPS, _PRICE):
                     self.consider(terms)
 
-    def _expand(self, parent: Candidate, vocabulary: Vocabulary) -> None:
+    def _expand(self, parent: Scored, vocabulary: Vocabulary) -> None:
         growth = Growth(parent.terms, self.sample, vocabulary)
         for terms in growth.children(_ADDITIONS, _SWAPS, min(_PRICE, 2.5 / self.fitter.evidence)):
             self.consider(terms, 0.6 * parent.error)
@@ -103,11 +106,11 @@ class Explorer:
         self.fitter.work += 30 * len(fresh)
         return [fresh[index] for index in self._random.permutation(len(fresh))[:_REWRITES_TRIED]]
 
-    def _keep(self, candidate: Candidate | None) -> Candidate | None:
+    def _keep(self, candidate: Scored | None) -> Scored | None:
         if candidate is None or not candidate.terms:
             return None
-        if candidate.key not in self.pool.members and ("(" in candidate.key or len(candidate.terms) > 1):
+        if candidate.key not in self.pool.members and (not candidate.is_flat or len(candidate.terms) > 1):
             self.fitter.work += 3 * candidate.cost
-            candidate = Candidate.of(shortest(candidate.terms), candidate.error)
+            candidate = Scored.of(shortest(candidate.terms), candidate.error)
         is_allowed = candidate.constants <= max(1, len(self.sample) - 3) and self.grammar.admits(candidate.terms)
         return candidate if is_allowed and self.pool.add(candidate) else None

@@ -39,7 +39,7 @@ def find_clusters(data: Dataset, residuals: Array) -> Clusters | None:
     series = find_series(data)
     if series is not None and clustered(residuals, series.codes):
         return Clusters(series.codes, f"series in {series.along!r}")
-    repeats = data.units()
+    repeats = data.clusters()
     return Clusters(repeats, "sets of repeated rows") if repeats.max() >= 3 and clustered(residuals, repeats) else None
 
 

@@ -15,6 +15,7 @@ from pellucid.errors import PellucidError
 from pellucid.expressions.evaluation import evaluate
 from pellucid.expressions.parser import parse
 from pellucid.expressions.tree import symbols
+from pellucid.formulas.criterion import Criterion
 from pellucid.formulas.formula import Formula
 from pellucid.formulas.task import Task
 from pellucid.formulas.taylor.growth import MOST_TERMS
@@ -41,7 +42,7 @@ class Extrapolation:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Preference:
     """Which of two laws the rows prefer: "polynomial", "other", or None if they cannot tell."""
 
     preferred: str | None
@@ -77,7 +78,7 @@ def extrapolation(task: Task, series: Series, ended: bool, x: Array) -> Extrapol
     return Extrapolation(table, (apart if ended else Concern(apart), unsettled))
 
 
-def verdict(task: Task, series: Series, law: Any) -> Verdict:
+def verdict(task: Task, series: Series, law: Any) -> Preference:
     """By the likelihood ratio at the better law's noise, with Schwarz's price for each fitted constant."""
     other = as_function(law, task.data.inputs)
     own, theirs = series(task.x), other(task.x)
@@ -89,7 +90,7 @@ def verdict(task: Task, series: Series, law: Any) -> Verdict:
     targets, rows = task.data.y[:, 0] if measured else task.predictions, len(own)
     count = rows if measured else min(rows, INDEPENDENT_ROWS["network"])
     errors = np.array([rms(targets - values, task.weights) for values in (own, theirs)]) + 1e-14 * rms(targets) + 1e-300
-    evidence = float(2 * count * np.log(errors[0] / errors[1]))
+    evidence = float(2 * Criterion(count).misfit(np.square(errors[0] / errors[1])))
     # Fitted constants buy some likelihood by chance, which must not count against a law given in advance.
     fitted = len(series.coefficients), len(law.form.constants) if isinstance(law, Formula) else 0
     needed = DECISIVE + np.log(count) * np.array([max(fitted[0] - fitted[1], 0), max(fitted[1] - fitted[0], 0)])
@@ -106,7 +107,7 @@ def verdict(task: Task, series: Series, law: Any) -> Verdict:
             f"{subject} can tell the two laws apart: {winner} fits better, "
             f"with an error of {errors.min():.3g} against {errors.max():.3g}."
         )
-    return Verdict(preferred, evidence, gap, (sentence,))
+    return Preference(preferred, evidence, gap, (sentence,))
 
 
 def as_function(law: Any, inputs: Sequence[str]) -> Callable[[Array], Array]:

@@ -1,0 +1,49 @@
+"""What it costs, in nats, to write any form down: the price list of the search, applied to an expression."""
+
+from collections import Counter
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import lru_cache
+
+from pellucid.expressions.functions import CONDITIONS, FUNCTIONS
+from pellucid.expressions.tree import Call, Expression, Number, Symbol, rewrite, substitute, symbols, walk
+from pellucid.formulas.form import Form
+from pellucid.formulas.search import tuning
+from pellucid.formulas.search.reading import from_expression
+from pellucid.formulas.search.trees import Input, cost_of, surcharge
+
+REPEAT = 1.5  # for using a constant again
+
+
+def cost(form: Form) -> float:
+    return _cost(form.expression, tuple(name for name in symbols(form.expression) if name in form.constants))
+
+
+@lru_cache(4096)
+def _cost(expression: Expression, constants: Sequence[str]) -> float:
+    uses = Counter(node.name for node in walk(expression) if isinstance(node, Symbol) and node.name in constants)
+    unknown = substitute(expression, {name: Number(1.1 + index / 64) for index, name in enumerate(constants)})
+    return _written(unknown) - (tuning.FITTED_SCALE - REPEAT) * (uses.total() - len(uses))
+
+
+def _written(expression: Expression) -> float:
+    """A choice between branches, which the search's trees cannot hold, costs what its parts do."""
+    choices: list[Call] = []
+
+    def set_aside(node: Expression) -> Expression | None:
+        if not (isinstance(node, Call) and node.function in ("min", "max", "where")):
+            return None
+        choices.append(node)
+        return Symbol(f"\0{len(choices)}")
+
+    rest = rewrite(expression, set_aside)
+    inputs = {name: Input(column, 1.0) for column, name in enumerate(symbols(rest))}
+    terms = from_expression(rest, inputs)
+    own = max(cost_of(terms), 0.0) + surcharge(terms)
+    return own + sum(_choice(node) - tuning.INPUT for node in choices)
+
+
+def _choice(node: Call) -> float:
+    parts = (part for part in node.arguments if part != Number(Fraction(0)))
+    inner = (_choice(p) if isinstance(p, Call) and p.function in CONDITIONS else _written(p) for p in parts)
+    return (FUNCTIONS[node.function].cost or 0.0) + sum(inner)

@@ -1,0 +1,41 @@
+"""From what a user passes to a task for each output."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pellucid.data.dataset import dataset, require_varying_targets
+from pellucid.errors import PellucidError, require_choice
+from pellucid.formulas.request import SOURCES
+from pellucid.formulas.task import Task
+
+
+def tasks(model: Any, X: Any, y: Any, source: str, seed: int, **rows: Any) -> list[Task]:
+    """One for each target, or for each of the model's outputs when there are no targets. `rows` go to `dataset`."""
+    require_choice("source", source, SOURCES)
+    if model is None:
+        data = dataset(X, y, **rows)
+        if not data.measured:
+            raise PellucidError("There is nothing to explain. Give targets as y, a network as model, or both.")
+    else:
+        from pellucid.network.binding import bind  # these load PyTorch, which an evident law is spared
+        from pellucid.network.suitability import assess
+
+        model, data = bind(model, X, y, **rows)
+    source = source if source != "auto" else "data" if data.measured else "network"
+    if source == "data":
+        require_varying_targets(data)
+    if model is not None:
+        data = replace(data, checks=(*data.checks, *assess(model, data).checks))
+    found = [
+        Task(model and model.output(name), data.output(index), name, source, seed)
+        for index, name in enumerate(data.outputs or model.outputs)
+    ]
+    for task in found:
+        if source == "network" and model is not None and not np.isfinite(task.predictions).all():
+            raise PellucidError(
+                f"The network's prediction of {task.target!r} is not finite at some rows. "
+                "Check its scalers, and that the rows lie where it was trained."
+            )
+    return found

@@ -1,0 +1,245 @@
+"""The candidates of all proposers, fitted to the same rows under one error model and compared by one criterion."""
+
+import math
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pellucid.data.columns import Array, Positions
+from pellucid.expressions.tree import Symbol
+from pellucid.formulas.candidates import Candidate, FormCandidate
+from pellucid.formulas.constants import Problem
+from pellucid.formulas.criterion import Criterion
+from pellucid.formulas.form import Form, constant_names
+from pellucid.formulas.request import Request
+from pellucid.formulas.reweighting import Measurements
+from pellucid.formulas.tameness import LAW_REACH, REACH, Probes
+from pellucid.formulas.task import Task
+from pellucid.formulas.uncertainty import Design
+from pellucid.numerics.error_model import EVEN, ErrorModel, Likelihood
+from pellucid.numerics.neighbours import nearest_rows
+from pellucid.numerics.samples import spanning_rows
+
+FIRST_ROWS, MOST_ROWS = 1200, 20_000
+NETWORK_ROWS = 24  # a network's errors are smooth: however many rows show them, few are independent
+USELESS = 0.98  # a network that leaves this share is no guide
+NETWORK_ERROR, MIMICRY = 0.02, 5.0  # how far a network may be from its law, and what mimicking that can gain
+FEW_ROWS = 40  # so few that one of them can decide a constant
+CHANCE = 25.0  # nats that a far longer formula may gain by chance
+LONGEST_LAW, LAW_CONSTANTS = 75.0, {"data": 6, "network": 4}
+REVIEWED = 12  # candidates
+
+Ranked = TypeVar("Ranked", bound=Any)
+
+
+class Ladder:
+    """It holds the best so far at every moment, so that the work may be interrupted."""
+
+    def __init__(self, task: Task, request: Request) -> None:
+        self.request, self.errors, self.measured = request, EVEN, task.source == "data"
+        self._kept: dict[Hashable, Candidate] = {}
+        self._wildness: dict[Candidate, float] = {}
+        self._reviewed: Hashable = None
+        self.use(task, FIRST_ROWS)
+
+    def use(self, task: Task, count: int) -> None:
+        """Go on with this many of the task's rows, and with its network if it now has one."""
+        rows = spanning_rows(task.x, count, task.seed)
+        measurements = Measurements(task.x[rows], task.inputs, task.observations.take(rows))
+        if task.model is not None and np.isfinite(network := task.network(measurements.x)).all():
+            measurements = replace(measurements, network=network)
+        errors, slips = self.errors, np.zeros(len(rows), bool)
+        mean = self.best().form.values(measurements.x, task.inputs) if self._kept else measurements.network
+        if self.measured and mean is not None and np.isfinite(mean).all():
+            found = measurements.scatter(mean, 0, errors if self._kept else None)
+            errors, slips = found.errors, found.slips
+        else:
+            mean = measurements.observations.y
+        if self.measured and not self._kept:
+            slips = slips | measurements.gross_slips()
+        problem = measurements.problem(errors, mean, slips)
+        if measurements.network is not None and problem.share(measurements.network) > USELESS:
+            measurements = replace(measurements, network=None)
+        kept = self._refitted(problem, task)
+        self.task, self.rows, self.measurements, self._reviewed = task, rows, measurements, None
+        self.problem, self.errors, self._kept = problem, errors, kept
+        self.criterion = Criterion(len(rows), True) if self.measured else Criterion(min(NETWORK_ROWS, len(rows)))
+        vars(self).pop("_neighbours", None)
+
+    def widen(self) -> None:
+        """More rows can tell more formulas apart."""
+        if len(self.rows) < min(len(self.task.x), MOST_ROWS):
+            self.use(self.task, MOST_ROWS)
+            self.review()
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        return list(self._kept.values())
+
+    @property
+    def network_error(self) -> float:
+        """0 where there is no network worth asking, or where it is itself the target."""
+        network = self.measurements.network
+        return self.problem.share(network) if network is not None and self.measured else 0.0
+
+    def offer(self, proposals: Iterable[Candidate | Form]) -> list[Candidate]:
+        """Fits each and keeps it."""
+        candidates = (FormCandidate.of(each) if isinstance(each, Form) else each for each in proposals)
+        fitted = [found for each in candidates if (found := each.fitted(self.problem))]
+        self.keep(fitted)
+        return fitted
+
+    def keep(self, candidates: Iterable[Candidate]) -> None:
+        """For those that are already fitted to `problem`."""
+        for candidate in candidates:
+            if candidate.key not in self._kept or candidate.error < self._kept[candidate.key].error:
+                self._kept[candidate.key] = candidate
+
+    def dismiss(self, candidate: Candidate) -> None:
+        del self._kept[candidate.key]
+
+    def length(self, candidate: Candidate) -> float:
+        few = self.measured and len(self.rows) <= FEW_ROWS and not self.is_exact(candidate)
+        error = candidate.error * math.sqrt(self.fragility(candidate)) if few else candidate.error
+        return self.criterion.length(candidate.cost, error, candidate.constants)
+
+    def best(self) -> Candidate:
+        """The shortest description of the rows."""
+        best, least = None, math.inf
+        for bound, _, candidate in sorted(
+            (self.criterion.length(c.cost, c.error, c.constants), index, c) for index, c in enumerate(self.candidates)
+        ):
+            if bound >= least:
+                break
+            if (length := self.length(candidate)) < least and self.is_sound(candidate):
+                best, least = candidate, length
+        assert best is not None  # the constant is always sound
+        return best
+
+    def front(self) -> list[Candidate]:
+        """The sound formulas that no other beats in both cost and error, cheapest first."""
+        while unsound := [candidate for candidate in fronts(self.candidates) if not self.is_sound(candidate)]:
+            for candidate in unsound:
+                self.dismiss(candidate)
+        return fronts(self.candidates)
+
+    def is_exact(self, candidate: Candidate) -> bool:
+        return candidate.error < 2 * self.problem.rounding
+
+    def is_law(self, candidate: Candidate) -> bool:
+        """Whether the formula is exact, or else short, with longer ones gaining little and only noise left."""
+        if self.is_exact(candidate):
+            return True
+        if candidate.cost > LONGEST_LAW or candidate.constants > LAW_CONSTANTS[self.task.source]:
+            return False
+        gain = candidate.error / self.front()[-1].error
+        if not self.measured:
+            return candidate.error < NETWORK_ERROR and gain < MIMICRY
+        return self.leaves_noise(candidate) and self.criterion.evidence * math.log(gain) < CHANCE
+
+    def leaves_noise(self, candidate: Candidate) -> bool:
+        """Whether each row's residual is unlike its nearest neighbour's."""
+        residuals = self.residuals(candidate)
+        residuals = residuals / (np.abs(residuals).max() or 1)
+        likeness = residuals @ residuals[self._neighbours] / (residuals @ residuals + 1e-300)
+        return bool(likeness < 0.05 + 2.5 / math.sqrt(len(residuals)))
+
+    def is_sound(self, candidate: Candidate) -> bool:
+        """An exact law may have a pole of its own."""
+        return self.is_exact(candidate) or self.wildness(candidate) <= LAW_REACH / REACH
+
+    def wildness(self, candidate: Candidate) -> float:
+        if candidate not in self._wildness:
+            plain = isinstance(candidate.form.expression, Symbol) and candidate.constants == 1
+            self._wildness[candidate] = 0.0 if plain else self.probes.wildness(candidate.form)
+        return self._wildness[candidate]
+
+    def residuals(self, candidate: Candidate) -> Array:
+        return np.sqrt(self.problem.weights) * (self.problem.targets - candidate.values(self.problem))
+
+    def fragility(self, candidate: Candidate) -> float:
+        """How many times the error grows when each row is left out in turn: much, if a constant serves one row."""
+        residuals, slopes = self.problem.linearise(candidate.form, list(candidate.form.constants))
+        squares, leverage = np.square(residuals) + 1e-300, Design.of(slopes).leverage
+        return float((squares / np.maximum(1 - leverage, 1e-6) ** 2).sum() / squares.sum())
+
+    def review(self) -> None:
+        """Chooses the error model anew, and the slips, together with the formula that is likeliest under them."""
+        for _ in range(3):
+            best = self.best()
+            if not self.measured or best.key == self._reviewed or (self.is_exact(best) and self.problem.weights.all()):
+                return
+            shortlist = dict.fromkeys([best, *self.front()[:REVIEWED]])
+            mean, found, candidate = min(map(self._under_slips, shortlist), key=self._total)
+            y = self.measurements.observations.y
+            starts = [(self.errors, mean), (EVEN, y) if self.errors.power else (ErrorModel.proportional(y), y)]
+            trials = (self._under(*start, found.slips, candidate) for start in starts)
+            mean, found, _ = min(filter(None, trials), key=self._total, default=(mean, found, candidate))
+            problem, self._reviewed = self.measurements.problem(found.errors, mean, found.slips), best.key
+            if _differ(problem, self.problem, best.error):
+                kept = self._refitted(problem, self.task)
+                self.problem, self._kept = problem, kept
+            self.errors = found.errors
+
+    @cached_property
+    def probes(self) -> Probes:
+        return Probes(self.task.x, self.task.inputs, self.task.targets)
+
+    @cached_property
+    def _neighbours(self) -> Positions:
+        return nearest_rows(self.problem.x, 1)[:, 0]
+
+    def _under_slips(self, candidate: Candidate) -> tuple[Array, Likelihood, Candidate]:
+        """The candidate with its own slips left out, and its own guesses at the censored rows."""
+        rows, known = self.measurements, self.problem.weights == 0
+        for _ in range(6):
+            mean = candidate.values(self.problem)
+            found = rows.scatter(mean, candidate.constants, self.errors)
+            if np.array_equal(found.slips, known) and rows.observations.censoring is None:
+                break
+            known, result = found.slips, candidate.fitted(rows.problem(self.errors, mean, found.slips))
+            candidate = result or candidate
+        return mean, found, candidate
+
+    def _under(
+        self, errors: ErrorModel, mean: Array, slips: np.ndarray, candidate: Candidate
+    ) -> tuple[Array, Likelihood, Candidate] | None:
+        """The likeliest error model about the candidate, once it is fitted under `errors`."""
+        fitted = candidate.fitted(self.measurements.problem(errors, mean, slips))
+        if fitted and errors.power:
+            fitted = fitted.fitted(self.measurements.problem(errors, fitted.values(self.problem), slips))
+        if fitted is None:
+            return None
+        mean = fitted.values(self.problem)
+        return mean, self.measurements.scatter(mean, fitted.constants), fitted
+
+    def _total(self, trial: tuple[Array, Likelihood, Candidate]) -> float:
+        _, found, candidate = trial
+        return self.criterion.length(candidate.cost, 1.0, candidate.constants) + found.nats
+
+    def _refitted(self, problem: Problem, task: Task) -> dict[Hashable, Candidate]:
+        name = next(constant_names((*task.inputs, task.target)))
+        level = Form(Symbol(name), {name: float(np.average(problem.targets, weights=problem.weights))})
+        fitted = (each.fitted(problem) for each in [FormCandidate.of(level), *fronts(self.candidates, 3)])
+        return {each.key: each for each in sorted(filter(None, fitted), key=lambda each: -each.error)}
+
+
+def _differ(new: Problem, old: Problem, error: float) -> bool:
+    """Whether the weights, or the guesses at censored rows, have moved enough to matter."""
+    used = new.weights > 0
+    if not np.array_equal(used, old.weights > 0):
+        return True
+    return bool(np.log(new.weights[used] / old.weights[used]).std() > 0.2 or old.share(new.targets) > 0.003 * error)
+
+
+def fronts(candidates: Sequence[Ranked], layers: int = 1) -> list[Ranked]:
+    """Those that fewer than `layers` others beat in both cost and error, cheapest first."""
+    kept, least = [], [math.inf] * layers
+    for candidate in sorted(candidates, key=lambda candidate: (candidate.cost, candidate.error)):
+        if candidate.error < least[-1]:
+            kept.append(candidate)
+            least = sorted([*least[:-1], candidate.error])
+    return kept

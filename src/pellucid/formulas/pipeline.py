@@ -1,0 +1,90 @@
+"""The one path from a task to a formula: proposers fill a ladder, and the one chosen is fitted to all rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pellucid.checks import Concern
+from pellucid.data.dataset import Dataset
+from pellucid.errors import PellucidError
+from pellucid.expressions.tree import Symbol
+from pellucid.formulas.form import Form, constant_names
+from pellucid.formulas.formula import Formula
+from pellucid.formulas.ladder import Ladder
+from pellucid.formulas.limits import limits_for
+from pellucid.formulas.request import Request
+from pellucid.formulas.search.proposer import brief_search, full_search
+from pellucid.formulas.selection import selected
+from pellucid.formulas.support import formula_of
+from pellucid.formulas.task import INTERRUPTED, Finding, Task
+from pellucid.formulas.taylor.proposer import polynomials
+from pellucid.formulas.tolerance import meet
+from pellucid.numerics.blas import one_blas_thread
+
+if TYPE_CHECKING:
+    from pellucid.network.model import Model
+
+# Each offers candidates to the ladder, and returns whether the best is now so sure that no more need be tried.
+Proposer = Callable[[Ladder], bool]
+WITHOUT_NETWORK: tuple[Proposer, ...] = (brief_search,)
+WITH_NETWORK: tuple[Proposer, ...] = (full_search, polynomials)
+
+Trainer = Callable[[Dataset], "Model"]
+SHARE_FOR_TOLERANCE = 0.5  # of the effort; its longest part goes to accuracy that a tolerance does not ask for
+LARGEST_INPUT = 1e153
+
+
+def find(task: Task, request: Request, train: Trainer | None = None) -> Formula:
+    """A task without a network gets one from `train`, unless the rows alone show the law."""
+    task, finding = propose(task, request, train)
+    return conclude(task, request, finding)
+
+
+def propose(task: Task, request: Request, train: Trainer | None = None) -> tuple[Task, Finding]:
+    """The task, with its network if one was trained, and what was found. Ctrl-C ends it with the best so far."""
+    _require_ordinary_sizes(task)
+    if task.source == "network" and task.model is None and train is not None:
+        task = replace(task, model=train(task.data))
+    if limits_for(request.tolerance, task.target, task.targets) is not None:
+        request = replace(request, effort=request.effort * SHARE_FOR_TOLERANCE)
+    with np.errstate(all="ignore"):  # most formulas tried overflow or are undefined somewhere
+        ladder = Ladder(replace(task, data=task.data.distinct()), request)
+        try:
+            if task.model is not None or not _settles(ladder, WITHOUT_NETWORK):
+                if task.model is None and train is not None:
+                    task = replace(task, model=train(task.data))
+                    ladder.use(replace(ladder.task, model=task.model), len(ladder.rows))
+                _settles(ladder, WITH_NETWORK)
+            with one_blas_thread():
+                ladder.widen()
+                return task, selected(ladder)
+        except KeyboardInterrupt:
+            finding = selected(ladder)
+            said = Concern("The search was interrupted, so this is only the best formula found by then.", INTERRUPTED)
+            return task, replace(finding, checks=(said, *finding.checks))
+
+
+def conclude(task: Task, request: Request, finding: Finding) -> Formula:
+    """A finding as a Formula for this task, which may have more rows than it was found on."""
+    defined = [form for form in finding.candidates if np.isfinite(form.values(task.x, task.inputs)).all()]
+    level = next(constant_names(task.inputs))
+    defined = defined or [Form(Symbol(level), {level: float(task.targets.mean())})]
+    finding = replace(finding, form=finding.form if finding.form in defined else defined[-1], candidates=tuple(defined))
+    allowed = limits_for(request.tolerance, task.target, task.targets)
+    return formula_of(task, finding if allowed is None else meet(task, finding, allowed, request.max_size))
+
+
+def _settles(ladder: Ladder, proposers: tuple[Proposer, ...]) -> bool:
+    with one_blas_thread():
+        return any(proposer(ladder) for proposer in proposers)
+
+
+def _require_ordinary_sizes(task: Task) -> None:
+    for name, bounds in task.data.ranges.items():
+        if (size := max(map(abs, bounds))) and not 1 / LARGEST_INPUT <= size <= LARGEST_INPUT:
+            raise PellucidError(
+                f"The input {name!r} is of size {size:.0e}, where a product of two would leave float64. "
+                "Give it in another unit."
+            )

@@ -1,0 +1,59 @@
+"""What the user asks of a formula, checked once. Every interface makes one of these, and every step reads it."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+import numpy as np
+
+from pellucid.data.dataset import Dataset
+from pellucid.errors import PellucidError, require_choice, require_flag
+from pellucid.expressions.functions import FUNCTIONS, KINKED
+from pellucid.formulas.limits import Tolerance, check_names, limits_for
+from pellucid.numerics.jobs import check_jobs
+
+SOURCES = ("auto", "data", "network")
+OFFERED = tuple(name for name, function in FUNCTIONS.items() if function.cost)
+LARGEST_SIZE, MOST_EFFORT = 300, 10_000
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of `formula`."""
+
+    source: str = "auto"
+    tolerance: Tolerance | None = None
+    functions: Iterable[str] | None = None
+    smooth: bool = False
+    max_size: int | None = None
+    effort: float = 1.0
+    n_jobs: int | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("source", self.source, SOURCES)
+        require_flag("smooth", self.smooth)
+        check_jobs(self.n_jobs)
+        if (functions := self.functions) is not None:
+            functions = (functions,) if isinstance(functions, str) or not np.iterable(functions) else tuple(functions)
+            object.__setattr__(self, "functions", functions)  # an iterator could be read only once
+            for name in functions:
+                require_choice("functions", name, (*OFFERED, "sqrt"))  # a root is a power, and so always allowed
+        if (size := self.max_size) is not None and not (isinstance(size, Integral) and 1 <= size <= LARGEST_SIZE):
+            raise PellucidError(f"max_size={size!r} is not a whole number from 1 to {LARGEST_SIZE}. Give one.")
+        if not (isinstance(self.effort, Real) and math.isfinite(self.effort) and 0 < float(self.effort) <= MOST_EFFORT):
+            raise PellucidError(
+                f"effort={self.effort!r} is not a number above 0 and up to {MOST_EFFORT:,}. The default is 1."
+            )
+
+    @property
+    def allowed(self) -> tuple[str, ...]:
+        """The functions that a formula may call."""
+        named = (name for name in OFFERED if self.functions is None or name in self.functions)
+        return tuple(name for name in named if not (self.smooth and name in KINKED))
+
+    def check(self, data: Dataset, outputs: tuple[str, ...]) -> None:
+        """What cannot be done with these rows, before any work is spent on them."""
+        check_names(self.tolerance, outputs)
+        for name, targets in zip(data.outputs, data.y.T, strict=True) if self.source != "network" else ():
+            limits_for(self.tolerance, name, targets)

@@ -1,0 +1,186 @@
+"""The search as a proposer: restarts on a few rows each, whose finds the ladder compares on many."""
+
+import math
+import multiprocessing
+import threading
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+
+from pellucid.data.columns import Array
+from pellucid.formulas.candidates import Candidate
+from pellucid.formulas.ladder import Ladder
+from pellucid.formulas.search import tuning
+from pellucid.formulas.search.compiling import prepare_loops
+from pellucid.formulas.search.fitting import Scored
+from pellucid.formulas.search.grammar import Grammar
+from pellucid.formulas.search.periodogram import waves
+from pellucid.formulas.search.proposals import power_law
+from pellucid.formulas.search.refinement import Refinement
+from pellucid.formulas.search.restarts import Ground, restart, schedule
+from pellucid.formulas.search.space import Space, TreeCandidate
+from pellucid.formulas.search.structure import Guide, no_structure, read_structure
+from pellucid.formulas.search.trees import Fitted, Sum, Term, scaled, total
+from pellucid.numerics.neighbours import DIRECTIONS
+from pellucid.progress import tracked
+
+ENOUGH_ROWS = 200  # for neighbours' residuals to show what a formula misses
+MOST_WAVES = 3
+
+
+def brief_search(ladder: Ladder) -> bool:
+    """Whether two restarts, with no network, come to a law that nothing is likely to better."""
+    search = Search(ladder)
+    if terms := power_law(search.space.sample(ladder.problem), len(search.space.names)):
+        search.refinement.tidy(terms)
+        if ladder.is_exact(ladder.best()):
+            return True
+    if not search.settles(schedule(ladder.request.effort)[:1], lambda _: ladder.best().error > tuning.FAR):
+        return False
+    ladder.widen()
+    best = ladder.best()
+    shows_misses = len(ladder.rows) >= ENOUGH_ROWS and len(ladder.task.inputs) <= DIRECTIONS
+    return ladder.is_exact(best) or (shows_misses and best.error < tuning.ROUGH and ladder.is_law(best))
+
+
+def full_search(ladder: Ladder) -> bool:
+    search, restarts = Search(ladder), schedule(ladder.request.effort)
+
+    def is_hopeless(done: int) -> bool:
+        """In noise, a formula that is still rough is unlikely to become a law."""
+        best = ladder.best()
+        if not (best.error > tuning.ROUGH and ladder.network_error > tuning.NOISY):
+            return False
+        return done >= len(restarts) / (2 if search.is_near(best) and ladder.is_law(best) else 4)
+
+    if not search.settles(restarts, is_hopeless):
+        if ladder.best().error > tuning.ROUGH and not ladder.is_law(ladder.best()):
+            search.refinement.approximate()
+        else:
+            search.refinement.compare(len(restarts) + 1)
+        ladder.review()
+    return ladder.is_exact(ladder.best())
+
+
+class Search:
+    def __init__(self, ladder: Ladder) -> None:
+        prepare_loops()
+        trees = (each.space for each in ladder.candidates if isinstance(each, TreeCandidate))
+        self.ladder, self.space = ladder, next(trees, None) or Space.of(ladder.task, ladder.problem.x)
+        x, network, inputs = ladder.problem.x, ladder.measurements.network, self.space.inputs
+        structure = no_structure(inputs[: x.shape[1]])
+        if network is not None:
+            guide = Guide(network / self.space.unit, ladder.task.slopes(x) / self.space.unit)
+            structure = read_structure(x, inputs[: x.shape[1]], guide, self._weights())
+        again = {
+            new: structure.prices[inputs[old]]
+            for old, new in zip(self.space.origins, inputs[x.shape[1] :], strict=True)
+        }
+        structure = replace(structure, prices=structure.prices | again)
+        self.refinement = Refinement(ladder, self.space, structure, Grammar.of(ladder.request))
+
+    def settles(self, restarts: list[tuning.Restart], is_hopeless: Callable[[int], bool]) -> bool:
+        """The stopping rule: restart until the best formula holds out as a law, or until finding one is hopeless."""
+        ladder, last, repeats = self.ladder, None, 0
+        with closing(self._finds(restarts)) as finds:
+            for done, found in enumerate(tracked("Searching for a formula", finds, 1 + len(restarts))):
+                self._offer(found)
+                if not done:
+                    self._add_waves()
+                ladder.review()
+                if ladder.is_exact(best := ladder.best()) and isinstance(best, TreeCandidate):
+                    self.refinement.tidy(best.tree.terms)
+                elif self.is_near(best):
+                    self.refinement.compare(done)
+                best = ladder.best()
+                last, repeats = best.key, repeats + 1 if best.key == last else 0
+                if self._holds_out(best, repeats):
+                    return True
+                if is_hopeless(done):
+                    break
+        return False
+
+    def is_near(self, best: Candidate) -> bool:
+        """Whether so little is left to explain that a few rows cannot tell the better formula from the worse."""
+        ladder = self.ladder
+        if not ladder.measured:
+            return best.error < tuning.ROUGH
+        return best.error < tuning.NEAR * ladder.network_error if ladder.network_error else ladder.is_law(best)
+
+    def _holds_out(self, best: Candidate, repeats: int) -> bool:
+        """The longer a formula is, the likelier it only mimics the law, and the more restarts it must survive."""
+        if self.ladder.is_exact(best):
+            return best.cost < tuning.SURELY_SHORTEST or repeats > 1
+        is_plain = isinstance(best, TreeCandidate) and best.tree.is_flat and best.constants <= 1
+        needed = 0 if is_plain else 1 if best.constants <= 3 else 2
+        survived = repeats >= math.ceil(needed * self.ladder.request.effort)
+        return survived and self.is_near(best) and self.ladder.is_law(best)
+
+    def _offer(self, found: Iterable[Sum]) -> list[Candidate]:
+        return self.ladder.offer(TreeCandidate(Scored.of(terms, math.inf), self.space) for terms in found)
+
+    def _add_waves(self) -> None:
+        """Frequencies are too many for a grid. Each that stands out is added to a formula, and to the vocabulary."""
+        ladder, refinement = self.ladder, self.refinement
+        if "sin" not in refinement.grammar.functions or ladder.is_exact(ladder.best()):
+            return
+        sample = self.space.sample(ladder.problem)
+        level: Sum = (Term(Fitted(np.average(sample.y, weights=sample.weights**2))),)
+        starts = [
+            each.tree.terms for each in ladder.front()[::-1] if isinstance(each, TreeCandidate) and each.cost < 30
+        ]
+        for terms in (level, *starts[:1]):
+            for _ in range(MOST_WAVES):
+                if not (found := waves(terms, sample)):
+                    break
+                size, wave = found
+                longer = self._offer([total([*terms, *scaled(wave, size)])])
+                if not (longer and isinstance(longer[0], TreeCandidate)):
+                    break
+                terms = longer[0].tree.terms
+                refinement.structure = replace(refinement.structure, groups=(*refinement.structure.groups, wave))
+
+    def _finds(self, restarts: list[tuning.Restart]) -> Generator[list[Sum], None, None]:
+        """In a fixed order, whichever worker ends first. The first result may change how the rows are weighed."""
+        n_jobs = self.ladder.request.n_jobs
+        seeds = np.random.SeedSequence(self.ladder.task.seed).generate_state(1 + len(restarts)).tolist()
+        yield restart(self._ground(), tuning.FIRST_RESTART, seeds.pop())
+        ground = self._ground()
+        together = 1 if _in_a_worker() else effective_n_jobs(n_jobs)
+        jobs = list(zip(restarts, seeds, strict=True))
+        for start in range(0, len(jobs), together):
+            if len(batch := jobs[start : start + together]) == 1:
+                yield restart(ground, *batch[0])
+            else:
+                yield from Parallel(n_jobs)(delayed(restart)(ground, *job) for job in batch)
+
+    def _ground(self) -> Ground:
+        ladder, sample = self.ladder, self.space.sample(self.ladder.problem)
+        network = ladder.measurements.network
+        denoised = network is not None and ladder.network_error < 1.2 * ladder.best().error
+        smoothed = network / self.space.unit if network is not None and denoised else sample.y
+        structure, grammar = self.refinement.structure, self.refinement.grammar
+        return Ground(sample.x.T, sample.y, smoothed, self._weights(), sample.inputs, structure, grammar)
+
+    def _weights(self) -> Array:
+        """For formulas that are still far off, whose errors are some hundredths of the target, plus the noise.
+
+        Equal weights would let the few largest targets decide everything.
+        """
+        ladder, y = self.ladder, self.ladder.problem.targets
+        weights, network = np.sqrt(ladder.problem.weights), ladder.measurements.network
+        if ladder.errors.power == 1:
+            return weights
+        fitted = y if network is None else network
+        sizes = np.abs(fitted * weights)
+        scatter = 1.48 * np.median(np.abs((y - fitted) * weights))
+        least = np.hypot(0.3 * np.median(sizes), scatter / 0.03) + 1e-3 * sizes.mean()
+        return weights / np.hypot(sizes, least or 1.0)
+
+
+def _in_a_worker() -> bool:
+    """Whoever started it has already shared out the cores."""
+    return threading.current_thread() is not threading.main_thread() or multiprocessing.parent_process() is not None

@@ -1,0 +1,106 @@
+"""How the search sees a table, and its formulas as candidates for the ladder."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from pellucid.data.columns import Array
+from pellucid.expressions.tree import Expression, Symbol, shifted
+from pellucid.formulas.constants import Problem
+from pellucid.formulas.criterion import Criterion
+from pellucid.formulas.form import Form
+from pellucid.formulas.search import tuning
+from pellucid.formulas.search.fitting import Scored, TreeFitter
+from pellucid.formulas.search.numbers import with_settled_numbers
+from pellucid.formulas.search.programs import values_of
+from pellucid.formulas.search.rewrites import unnested
+from pellucid.formulas.search.sample import Sample, inputs_of
+from pellucid.formulas.search.trees import Fitted, Input, Sum, scaled, surcharge, walk
+from pellucid.formulas.search.writing import to_form
+from pellucid.formulas.task import Task
+from pellucid.numerics.scores import rms
+
+FAR_ORIGIN = 5.0  # spans from zero
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """The columns are the inputs, and then again each input that lies far from zero, from an origin near its rows."""
+
+    names: tuple[str, ...]
+    target: str
+    origins: dict[int, float]
+    inputs: tuple[Input, ...]
+    unit: float  # of the targets: 1, unless they are so large or small that their squares would leave float64
+    _samples: WeakKeyDictionary[Problem, Sample] = field(default_factory=WeakKeyDictionary)
+
+    @classmethod
+    def of(cls, task: Task, x: Array) -> Self:
+        """`x` holds each input's least and greatest value."""
+        low, high, size = x.min(0), x.max(0), rms(task.targets)
+        far = np.flatnonzero((np.minimum(np.abs(low), np.abs(high)) > FAR_ORIGIN * (high - low)) & (high > low))
+        steps = 10 ** np.floor(np.log10(high - low, where=high > low, out=np.zeros(len(low))))
+        origins = {int(i): float(f"{np.floor(low[i] / steps[i] + 1e-9) * steps[i]:.15g}") for i in far}
+        space = cls(task.inputs, task.target, origins, (), size if size and abs(math.log10(size)) > 60 else 1.0)
+        return replace(space, inputs=inputs_of(space.columns(x)))
+
+    def columns(self, x: Array) -> Array:
+        return np.column_stack([x, *(x[:, column] - origin for column, origin in self.origins.items())])
+
+    def sample(self, problem: Problem) -> Sample:
+        if problem not in self._samples:
+            rows = self.columns(problem.x), problem.targets / self.unit, np.sqrt(problem.weights)
+            self._samples[problem] = Sample.of(*rows, self.inputs)
+        return self._samples[problem]
+
+    def form(self, terms: Sum) -> Form:
+        columns: list[Expression] = list(map(Symbol, self.names))
+        columns += [shifted(columns[column], origin) for column, origin in self.origins.items()]
+        terms = terms if self.unit == 1 else scaled(terms, Fitted(self.unit))
+        return to_form(terms, columns, (*self.names, self.target))
+
+
+@dataclass(frozen=True, eq=False)
+class TreeCandidate:
+    tree: Scored
+    space: Space
+
+    @cached_property
+    def form(self) -> Form:
+        return self.space.form(unnested(self.tree.terms))
+
+    @property
+    def key(self) -> Hashable:
+        return self.tree.key
+
+    @cached_property
+    def cost(self) -> float:
+        terms, origins = self.tree.terms, self.space.origins
+        inner = (base for path, term in walk(terms) if len(path) > 1 for base, _ in term.factors) if origins else ()
+        far = sum(isinstance(base, Input) and base.column in origins for base in inner)
+        return self.tree.cost + surcharge(terms) + tuning.FAR_ARGUMENT * far
+
+    @property
+    def constants(self) -> int:
+        return self.tree.constants
+
+    @property
+    def error(self) -> float:
+        return self.tree.error
+
+    def values(self, problem: Problem) -> Array:
+        return values_of(self.tree.terms, self.space.sample(problem)) * self.space.unit
+
+    def fitted(self, problem: Problem) -> Self | None:
+        tree = TreeFitter(self.space.sample(problem), len(problem.x) / 2).refit(self.tree.terms)
+        return None if tree is None else replace(self, tree=tree)
+
+    def finished(self, problem: Problem, criterion: Criterion) -> Form:
+        fitter = TreeFitter(self.space.sample(problem), criterion.evidence)
+        tree = Scored.of(unnested(self.tree.terms), self.error)
+        return self.space.form(with_settled_numbers(tree, fitter, criterion.counts_digits))

@@ -1,0 +1,60 @@
+"""Whether a formula is real and bounded throughout the region of the data, between the rows as well as on them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pellucid.data.columns import Array
+from pellucid.expressions.evaluation import evaluate
+from pellucid.expressions.tree import Call, Expression, symbols, walk
+from pellucid.formulas.form import Form
+from pellucid.numerics.neighbours import Segments
+
+PROBES, MARGIN = 4000, 0.25
+LAW_REACH = 3.0  # how many times the targets' range a law may stray beyond that range: it may have a pole nearby
+REACH, BULGE = 0.3, 0.35  # the same for any other formula, and how far it may bulge between two rows
+
+
+class Probes:
+    """The rows, points between near neighbours, and points a little past them that stay within each input's range.
+
+    With correlated inputs this is much less than the box of the ranges, whose corners a law need not survive.
+    """
+
+    def __init__(self, x: Array, inputs: Sequence[str], y: Array) -> None:
+        self.segments, self._inputs = Segments.among(x, PROBES, MARGIN), inputs
+        self.points = np.asfortranarray(np.vstack([self.segments.rows, self.segments.points]))
+        self._low, self._high = float(y.min()), float(y.max())
+
+    def wildness(self, form: Form) -> float:
+        """At most 1 for a tame formula, at most `LAW_REACH / REACH` for a law, and infinite where there is a pole."""
+        values, segments = form.values(self.points, self._inputs), self.segments
+        if not np.isfinite(values).all() or has_pole(form, self.points, self._inputs):
+            return np.inf
+        span, (at_rows, between) = self._high - self._low or 1.0, np.split(values, [len(segments.rows)])
+        ends = at_rows[segments.starts], at_rows[segments.ends]
+        bulge = np.abs(between - np.clip(between, np.minimum(*ends), np.maximum(*ends))).max() / span
+        beyond = max(self._low - values.min(), values.max() - self._high) / span
+        return float(max(beyond / REACH, min(bulge / BULGE, LAW_REACH / REACH)))
+
+
+def has_pole(form: Form, x: Array, inputs: Sequence[str]) -> bool:
+    """Whether a divisor changes sign over the points, or a tangent passes a right angle."""
+    known = form.known(x, inputs)
+
+    def at(part: Expression) -> Array:
+        return evaluate(part, known, len(x) if symbols(part) else 1)
+
+    for node in walk(form.expression):
+        match node:
+            case Call("div", (_, divisor)):
+                values = at(divisor)
+            case Call("pow", (base, exponent)) if at(exponent).min() < 0:
+                values = at(base)
+            case Call("tan", (angle,)):
+                values = np.cos(at(angle))
+            case _:
+                continue
+        if values.min() <= 0 <= values.max():
+            return True
+    return False

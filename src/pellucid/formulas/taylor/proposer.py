@@ -1,0 +1,15 @@
+"""The sparsest polynomial as a candidate. It may be a law that is too long for the search."""
+
+import numpy as np
+
+from pellucid.formulas.ladder import Ladder
+from pellucid.formulas.taylor.projection import project
+
+
+def polynomials(ladder: Ladder) -> bool:
+    task = ladder.task
+    if ladder.is_law(ladder.best()) or (task.model is not None and not np.isfinite(task.predictions).all()):
+        return False
+    if (form := project(task).form).size <= (ladder.request.max_size or np.inf):
+        ladder.offer([form])
+    return ladder.is_exact(ladder.best())
