@@ -42,6 +42,27 @@ class Indicator(str):
         return np.array([*flags, np.nan], dtype=np.float64)[codes]
 
 
+class LabelNumber(str):
+    """The name of an input that is the position, from 0, of a row's label in `column` among `labels`."""
+
+    column: str
+    labels: tuple[str, ...]
+
+    @classmethod
+    def of(cls, name: str, column: str, labels: Iterable[str]) -> Self:
+        number = cls(name)
+        number.column, number.labels = column, tuple(labels)
+        return number
+
+    def values(self, column: pd.Series) -> NDArray[np.float64]:
+        """NaN for a label that is new or missing."""
+        codes, found = _factorized(column)
+        places = {_key(label): place for place, label in enumerate(self.labels)}
+        return np.array([*(np.nan if each is None else places.get(_key(each), np.nan) for each in found), np.nan])[
+            codes
+        ]
+
+
 def label_counts(column: pd.Series) -> Counter[str]:
     """The rows that hold each label. Labels that differ only in case or spacing go under the commonest spelling."""
     codes, found = _factorized(column)
@@ -104,12 +125,14 @@ def indicators_among(frame: pd.DataFrame, names: Sequence[str]) -> list[Indicato
 
 def described(names: Sequence[str]) -> dict[str, dict[str, Any]]:
     """What the indicators among `names` mean, as JSON, for a file to keep."""
-    return {str(name): vars(name) | {"labels": list(name.labels)} for name in names if isinstance(name, Indicator)}
+    made = (name for name in names if isinstance(name, Indicator | LabelNumber))
+    return {str(name): vars(name) | {"labels": list(name.labels)} for name in made}
 
 
 def restored(names: Sequence[str], meanings: Mapping[str, Mapping[str, Any]]) -> tuple[str, ...]:
     """The inverse of `described`."""
-    return tuple(Indicator.of(name, **meanings[name]) if name in meanings else name for name in names)
+    kinds = {name: Indicator.of if "label" in meaning else LabelNumber.of for name, meaning in meanings.items()}
+    return tuple(kinds[name](name, **meanings[name]) if name in meanings else name for name in names)
 
 
 def _inferred(frame: pd.DataFrame, lacking: Sequence[str], inputs: Sequence[str]) -> list[Indicator]:

@@ -40,6 +40,7 @@ class Dataset:
     sigma: Array | None = None  # (rows,) the standard deviation of each measurement, where the user knows it
     censoring: np.ndarray | None = None  # (rows, outputs) -1 where the true value is below `y`, and 1 where above
     units: Mapping[str, str] = field(default_factory=dict)  # by input and output, where known
+    numbered: Mapping[str, Array] = field(default_factory=dict)  # labels that are no input of a network, by LabelNumber
 
     def __len__(self) -> int:
         return len(self.x)
@@ -63,6 +64,7 @@ class Dataset:
             self, x=self.x[rows], y=self.y[rows], weights=weights / weights.mean(), groups=groups, kept=self.kept[rows],
             sigma=None if self.sigma is None else self.sigma[rows],
             censoring=None if self.censoring is None else self.censoring[rows],
+            numbered={name: values[rows] for name, values in self.numbered.items()},
         )  # fmt: skip
 
     def output(self, index: int) -> Self:
@@ -94,7 +96,7 @@ class Dataset:
 
     def distinct(self) -> Self:
         """One row for each set of exact copies, with the weight of them all. Copies are no further evidence."""
-        codes = copies(self.x, self.y)
+        codes = copies(self.x, np.column_stack([self.y, *self.numbered.values()]))
         if codes.max() + 1 in (len(self), *range(FEWEST_ROWS)):
             return self
         merged = replace(self, weights=np.bincount(codes, self.weights).astype(float)[codes], sigma=None)

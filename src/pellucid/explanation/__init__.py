@@ -1,5 +1,6 @@
 """`explain`: a formula for each target, its error on new rows, and how far to trust the network behind it."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from pellucid.checks import Concern
 from pellucid.data.dataset import Dataset
+from pellucid.data.labels import with_labels
 from pellucid.data.selection import select_inputs
 from pellucid.errors import PellucidError
 from pellucid.explanation.accounts import of_network_alone, of_new_network, of_users_network
@@ -32,7 +34,15 @@ def explain(
     model: Any = None,
     *,
     rows: str = "auto",
+    form: str | None = None,
+    start: Mapping[str, float] | None = None,
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    units: Mapping[str, str] | None = None,
+    shape: Mapping[str, Any] | None = None,
+    by: str | Sequence[str] | None = None,
     tolerance: Tolerance | None = None,
+    functions: Iterable[str] | None = None,
+    max_size: int | None = None,
     smooth: bool = False,
     effort: float = 1.0,
     sigma: Any = None,
@@ -50,8 +60,9 @@ def explain(
     """
     fitter = Fitter(seed, n_jobs, open_device(device))
     settings = Settings(rows=rows, seed=seed, n_jobs=n_jobs, device=fitter.device)
-    model, data = _opened(X, y, model, sample_weight=sample_weight, groups=groups, sigma=sigma)
-    request = Request(tolerance=tolerance, smooth=smooth, effort=effort, n_jobs=n_jobs)
+    model, data = _opened(X, y, model, by, sample_weight=sample_weight, groups=groups, sigma=sigma)
+    request = Request("auto", tolerance, functions, smooth, max_size, effort, n_jobs, form, start, bounds, shape)
+    data = replace(data, units={**data.units, **(units or {})})
     if model is None and not data.measured:
         raise PellucidError("There is nothing to explain. Give targets as y, a network as model, or both.")
     names = data.outputs if model is None or data.measured else model.outputs
@@ -82,10 +93,10 @@ def _of_output(
     return account if model is None else replace(account, checks=(replaced, *account.checks))
 
 
-def _opened(X: Any, y: Any, model: Any, **rows: Any) -> tuple[Model | None, Dataset]:
+def _opened(X: Any, y: Any, model: Any, by: Any, **rows: Any) -> tuple[Model | None, Dataset]:
     if model is None:
-        return None, select_inputs(X, y, **rows)
+        return None, with_labels(X, by, lambda rest: select_inputs(rest, y, **rows), False)
     model = load(model)
-    if model.inputs_named:
-        return bind(model, select_inputs(X, y, **rows, model_inputs=model.inputs))
-    return bind(model, select_inputs(X, y, **rows, model_width=len(model.inputs)))
+    known: dict[str, Any] = {"model_inputs": model.inputs} if model.inputs_named else {"model_width": len(model.inputs)}
+    model, data = bind(model, select_inputs(X, y, **rows, **known))
+    return model, with_labels(X, by, lambda _: data, True)

@@ -40,7 +40,7 @@ def _formulas(laws: list[Formula], checks: Checks, rounded: bool) -> Program:
         for name, value in ({} if rounded else law.form.constants).items():
             constants.append(Constant(f"c{len(constants)}", name, law.target, float(value)))
             renamed[name] = Symbol(constants[-1].symbol)
-        outputs[law.target] = substitute(law.printed if rounded else law.expression, renamed)
+        outputs[law.target] = substitute(law.printed if rounded else law.form.expanded, renamed)
     return Program(inputs, tuple(constants), (), outputs, checks, tuple(laws))
 
 

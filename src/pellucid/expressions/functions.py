@@ -74,6 +74,23 @@ def _sympy_where(condition: Any, then: Any, otherwise: Any) -> Any:
     return sympy.Piecewise((then, condition), (otherwise, True))
 
 
+def _lookup(index: Any, *table: Any) -> Any:
+    entries = np.array(np.broadcast_arrays(index, *table, np.nan)[1:], dtype=np.float64)
+    places = np.where(np.isin(index, np.arange(len(table))), index, len(table)).astype(np.intp)
+    return np.take_along_axis(entries, np.broadcast_to(places, entries.shape[1:])[None], 0)[0]
+
+
+def _lookup_slopes(_: Any, index: Any, *table: Any) -> tuple[Any, ...]:
+    return 0.0, *((index == place) * 1.0 for place in range(len(table)))
+
+
+def _sympy_lookup(index: Any, *table: Any) -> Any:
+    import sympy
+
+    branches = ((entry, index < sympy.Rational(2 * place + 1, 2)) for place, entry in enumerate(table[:-1]))
+    return sympy.Piecewise(*branches, (table[-1], True), evaluate=False)
+
+
 def _sympy_log10(x: Any) -> Any:
     import sympy
 
@@ -98,6 +115,7 @@ FUNCTIONS: dict[str, Function] = {
     "min": Function(None, _folded(np.minimum), _chosen_slopes, "Min", 5.0, "same"),
     "max": Function(None, _folded(np.maximum), _chosen_slopes, "Max", 5.0, "same"),
     "where": Function(3, _where, lambda _, holds, *__: (0.0, holds, 1 - holds), _sympy_where, 6.0),
+    "lookup": Function(None, _lookup, _lookup_slopes, _sympy_lookup),  # of a position from 0, and a table
     "less": _condition(np.less, "Lt"),
     "less_equal": _condition(np.less_equal, "Le"),
     "and": _condition(np.logical_and, "And"),

@@ -32,7 +32,7 @@ def parse(text: str, names: Collection[str] = (), max_exponent: float = MAX_EXPO
     """The tree of `text`. A leading `name =` is passed over.
 
     `names` are the user's columns, which are variables however they are spelled, unless they are being called.
-    Any other name but `pi` and the functions is a Symbol too.
+    Any other name but `pi` and the functions is a Symbol too, and so is `V[column]`.
     """
     return parse_equation(text, names, max_exponent)[1]
 
@@ -163,6 +163,13 @@ class _Parser:
 
     def call(self, token: Token) -> Expression:
         name = spellings.canonical(token.text)
+        if name is None and self.next.kind == "[" and self.pending[-2].kind in ("name", "quoted"):
+            self.pending.pop()
+            column = self.pending.pop()
+            self.expect("]")
+            if column.text not in self.names:
+                raise self.error(column, f"There is no column {column.text[:40]!r} for {token.text} to differ by.")
+            return Symbol(f"{token.text}[{column.text}]")
         if name is None:
             close = difflib.get_close_matches(token.text, spellings.NAMES, 1, 0.7)
             advice = f"Did you mean {close[0]}?" if close else f"The functions are {', '.join(spellings.NAMES)}."

@@ -7,7 +7,7 @@ from pellucid.expressions.functions import CONDITIONS, FUNCTIONS
 from pellucid.expressions.tree import ONE, PI, ZERO, Call, Expression, Number, call, negate
 
 TWO, HALF = Number(Fraction(2)), Number(Fraction(1, 2))
-OPERATORS = CONDITIONS | {"add", "mul", "neg", "div"}  # written with signs, never by name
+OPERATORS = CONDITIONS | {"add", "mul", "neg", "div", "lookup"}  # written with signs, never by name
 ALIASES = {"ln": "log", "fabs": "abs", "power": "pow", "minimum": "min", "maximum": "max", "if": "where"}
 ALIASES |= {"clamp": "clip", "expit": "sigmoid", "logistic": "sigmoid", "sgn": "sign", "step": "heaviside"}
 ALIASES |= {f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")}

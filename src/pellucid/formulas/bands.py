@@ -6,10 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from pellucid.data.columns import Array
-from pellucid.formulas.form import Form
-from pellucid.formulas.uncertainty import ErrorBars
+from pellucid.expressions.evaluation import evaluate
+from pellucid.formulas.form import Form, Labels
+from pellucid.formulas.uncertainty import ErrorBars, column_lengths
 from pellucid.numerics.error_model import EVEN, ErrorModel
 from pellucid.numerics.noise import Noise, t_quantile
+from pellucid.numerics.samples import some_rows
+
+MOST_LABELS = 100  # whose curves show the spread between labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +27,22 @@ class Curve:
         """The values, and the half width of their band by the delta method."""
         values, slopes = self.form.linearise(x, inputs)
         with np.errstate(all="ignore"):
-            shifts = np.nan_to_num(slopes, posinf=0, neginf=0) @ np.nan_to_num(self.bars.root).T
-            return values, t_quantile(level, self.bars.freedom) * np.hypot.reduce(shifts, 1, initial=0)
+            root = self.bars.root if self.form.is_sparse else np.nan_to_num(self.bars.root)
+            half_width = t_quantile(level, self.bars.freedom) * column_lengths(root @ slopes.T)
+        for labels in set(self.form.labelled.values()):
+            if (new := labels.codes(x, inputs) < 0).any():
+                half_width[new] = np.hypot(half_width[new], self._between(labels, x[new], inputs, level))
+        return values, half_width
+
+    def _between(self, labels: Labels, x: Array, inputs: Sequence[str], level: float) -> Array:
+        """How far a new label's curve may lie from the typical one, by how far those of the known labels do."""
+        form, known = self.form, self.form.known(x, inputs)
+        own = [name for name, by in form.labelled.items() if by == labels]
+        some = [labels.names[place] for place in some_rows(len(labels.names), MOST_LABELS)]
+        tables = ({name: form.constants[f"{name}[{label}]"] for name in own} for label in some)
+        gaps = np.array([evaluate(form.expression, known | table, len(x)) for table in tables]) - form.values(x, inputs)
+        variance = np.square(gaps).sum(0) / (len(some) - 1) * (1 + 1 / len(some))
+        return t_quantile(level, len(some) - 1) * np.sqrt(variance)
 
 
 @dataclass(frozen=True, eq=False)

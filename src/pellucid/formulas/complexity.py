@@ -13,10 +13,11 @@ from pellucid.formulas.search.reading import from_expression
 from pellucid.formulas.search.trees import Input, cost_of, surcharge
 
 REPEAT = 1.5  # for using a constant again
+ANOTHER_LABEL = 2.5  # for each further value of a constant that differs by label, which is known to be like the first
 
 
 def cost(form: Form) -> float:
-    return _cost(form.expression, tuple(name for name in symbols(form.expression) if name in form.constants))
+    return _cost(form.expression, form.symbols) + ANOTHER_LABEL * (len(form.constants) - len(form.symbols))
 
 
 @lru_cache(4096)

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from pellucid.data.columns import Array
 from pellucid.expressions.tree import Call, Expression, Symbol
@@ -27,18 +28,26 @@ class Problem:
 
     @cached_property
     def factors(self) -> Array:
-        return np.sqrt(self.weights / self.weights.mean()) / (self._size or 1)
+        return np.sqrt(self.weights / self.weights.mean()) / self.size
 
     @cached_property
-    def _size(self) -> float:
-        return rms(self.targets * np.sqrt(self.weights)) / rms(np.sqrt(self.weights))
+    def size(self) -> float:
+        return rms(self.targets * np.sqrt(self.weights)) / rms(np.sqrt(self.weights)) or 1.0
 
     def linearise(self, form: Form, names: Sequence[str]) -> Linearised:
+        """With a further row for each label that is drawn towards the others."""
         values, slopes = form.linearise(self.x, self.inputs, names)
         with np.errstate(all="ignore"):
-            # A slope that overflowed on its way to zero, or stands at the end of a root's domain, moves nothing.
-            slopes = np.nan_to_num(slopes * self.factors[:, None], copy=False, posinf=0, neginf=0)
-            return self.factors * (self.targets - values), slopes
+            residuals, slopes = self.factors * (self.targets - values), slopes * self.factors[:, None]
+        if not any(parameter.prior for parameter in form.parameters.values()):
+            return residuals, slopes
+        gaps, pulls = priors(form, names)
+        stack = sparse.vstack if sparse.issparse(slopes) else lambda parts: np.vstack([parts[0], parts[1].toarray()])
+        return np.r_[residuals, gaps / self.size], stack([slopes, pulls / self.size])
+
+    def noise(self, form: Form, freedom: float) -> float:
+        """The standard deviation of a row of average weight."""
+        return self.error(form) * self.size * (len(self.x) / max(freedom, 1)) ** 0.5
 
     def error(self, form: Form) -> float:
         """The root mean square residual: infinite where the form is undefined at some row."""
@@ -47,7 +56,7 @@ class Problem:
     @cached_property
     def rounding(self) -> float:
         """The share that is left by a formula which is exactly right."""
-        return (ROUNDING * max(1.0, self._size / self._variation)) ** 2
+        return (ROUNDING * max(1.0, self.size / self._variation)) ** 2
 
     def share(self, values: Array) -> float:
         """Of the weighted variance that these values leave, never below `rounding`. Infinite if any is undefined."""
@@ -64,8 +73,26 @@ class Problem:
         return Problem(self.x[rows], self.inputs, self.targets[rows], self.weights[rows])
 
 
+def priors(form: Form, names: Sequence[str]) -> tuple[Array, Any]:
+    """For each label that is drawn towards the others: its weighted gap, and sparse slopes in the named constants."""
+    drawn = [
+        (key, weight, prior[0])
+        for name, parameter in form.parameters.items()
+        if (prior := parameter.prior)
+        for key, weight in zip(form.keys(name), prior[1], strict=True)
+        if weight
+    ]
+    slopes, places = sparse.dok_array((len(drawn), len(names))), {name: place for place, name in enumerate(names)}
+    for row, (key, weight, _) in enumerate(drawn):
+        if key in places:
+            slopes[row, places[key]] = weight
+    return np.array([weight * (centre - form.constants[key]) for key, weight, centre in drawn]), slopes.tocsr()
+
+
 def refit(form: Form, problem: Problem, most_steps: int = 200, tolerance: float = 0.0) -> Form:
     """The nearest least-squares minimum, by variable projection (Golub and Pereyra, 1973)."""
+    if form.is_sparse:
+        return descend(form, problem, most_steps, tolerance)
     linear = linear_constants(form)
     others = [name for name in form.constants if name not in linear]
 
@@ -77,16 +104,19 @@ def refit(form: Form, problem: Problem, most_steps: int = 200, tolerance: float 
 
     if others:
         start = np.array([form.constants[name] for name in others])
-        form = form.with_values(others, minimise(projected, start, most_steps, tolerance))
+        form = form.with_values(others, minimise(projected, start, most_steps, tolerance, form.bounds(others)))
     return solve_linear(form, problem, linear)[0]
 
 
-def descend(form: Form, problem: Problem, most_steps: int) -> Form:
+def descend(form: Form, problem: Problem, most_steps: int, tolerance: float = 0.0) -> Form:
     """Levenberg-Marquardt on all constants at once. Slower than `refit`, but it stays closer to where it starts."""
     names = list(form.constants)
     start = np.array(list(form.constants.values()))
-    found = minimise(lambda values: problem.linearise(form.with_values(names, values), names), start, most_steps)
-    return form.with_values(names, found)
+
+    def linearised(values: Array) -> Linearised:
+        return problem.linearise(form.with_values(names, values), names)
+
+    return form.with_values(names, minimise(linearised, start, most_steps, tolerance, form.bounds(names)))
 
 
 def solve_linear(form: Form, problem: Problem, linear: Sequence[str]) -> tuple[Form, Array]:
@@ -104,13 +134,19 @@ def solve_linear(form: Form, problem: Problem, linear: Sequence[str]) -> tuple[F
 
 
 def linear_constants(form: Form) -> list[str]:
-    """A set of constants in which the form is linear, all at once."""
-    if _degree(form.expression, form.constants) <= 1:
-        return list(form.constants)
-    linear: list[str] = []
-    for name in form.constants:
-        if _degree(form.expression, {*linear, name}) <= 1:
-            linear.append(name)
+    """A set of constants without bounds in which the form is linear, all at once."""
+    free = tuple(name for name in form.symbols if np.isinf([form.parameter(name).low, form.parameter(name).high]).all())
+    return [key for name in _linear_symbols(form.expression, free) for key in form.keys(name)]
+
+
+@lru_cache(1024)
+def _linear_symbols(expression: Expression, names: tuple[str, ...]) -> tuple[str, ...]:
+    if _degree(expression, names) <= 1:
+        return names
+    linear: tuple[str, ...] = ()
+    for name in names:
+        if _degree(expression, {*linear, name}) <= 1:
+            linear += (name,)
     return linear
 
 
@@ -123,4 +159,6 @@ def _degree(node: Expression, names: Collection[str]) -> int:
         return max(degrees)
     if node.function == "mul":
         return sum(degrees)
+    if node.function == "where" and not degrees[0]:
+        return max(degrees)
     return degrees[0] + 2 * degrees[1] if node.function == "div" else 2 * sum(degrees)

@@ -1,6 +1,6 @@
 """`formula`: the closed-form law that a network learned."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,12 @@ def formula(
     source: str = "auto",
     tolerance: Tolerance | None = None,
     *,
+    form: str | None = None,
+    start: Mapping[str, float] | None = None,
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    units: Mapping[str, str] | None = None,
+    shape: Mapping[str, Any] | None = None,
+    by: str | Sequence[str] | None = None,
     functions: Iterable[str] | None = None,
     smooth: bool = False,
     max_size: int | None = None,
@@ -42,6 +48,7 @@ def formula(
     model: the network whose slopes guide the search. With None, one is fitted only if the rows alone show no law.
     source: what the formula follows: "data", "network", or "auto" for the data where there is a `y`.
     tolerance: the worst error allowed: a number, "1%" or "1% of range", or a dict of those by output.
+    by: a column by whose labels the constants may differ. A column of text needs no mention.
     functions: those that may appear, such as ["exp", "log"]. Arithmetic and powers always may.
     smooth: leaves out the functions with a kink.
     max_size: the most nodes that the search's formulas may have, as SymPy counts them.
@@ -50,8 +57,8 @@ def formula(
     n_jobs: worker processes, for the outputs or else for one search. They change the time, never the result.
     device: where a network is fitted, if one is.
     """
-    request = Request(source, tolerance, functions, smooth, max_size, effort, n_jobs)
-    jobs = tasks(model, X, y, source, seed, sample_weight=sample_weight, groups=groups, sigma=sigma)
+    request = Request(source, tolerance, functions, smooth, max_size, effort, n_jobs, form, start, bounds, shape)
+    jobs = tasks(model, X, y, source, seed, by, units, sample_weight=sample_weight, groups=groups, sigma=sigma)
     for task in jobs:
         request.check(task.data, tuple(each.target for each in jobs))
     work = partial(propose, request=request, train=partial(_network, seed=seed, n_jobs=n_jobs, device=device))

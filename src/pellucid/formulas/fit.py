@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from pellucid.data.columns import Array
 from pellucid.formulas.constants import Problem
 from pellucid.formulas.task import Finding, Task
-from pellucid.formulas.uncertainty import Design, ErrorBars, error_bars, from_known_errors
+from pellucid.formulas.uncertainty import Design, ErrorBars, design_of, error_bars, from_known_errors
 from pellucid.numerics.clusters import Clusters, find_clusters
 from pellucid.numerics.error_model import Working
 from pellucid.numerics.scores import rms
@@ -51,8 +52,7 @@ class FittedRows:
 
     @cached_property
     def design(self) -> Design:
-        slopes = self.finding.form.linearise(self.task.x, self.task.inputs)[1]
-        return Design.of(np.nan_to_num(slopes, posinf=0, neginf=0) * self.root_weights[:, None])
+        return design_of(self.finding.form, self.problem)
 
     @property
     def has_error_bars(self) -> bool:
@@ -60,12 +60,15 @@ class FittedRows:
 
     @property
     def kernel(self) -> Array:
-        return self.design.basis @ self.design.to_constants * self.root_weights[:, None]
+        direct = self.design.basis @ self.design.to_constants
+        return (direct.toarray() if sparse.issparse(direct) else direct) * self.root_weights[:, None]
 
     @cached_property
     def bars(self) -> ErrorBars:
         data, finding = self.task.data, self.finding
         errors = "robust" if self.task.observations.censoring is not None and self.errors == "auto" else self.errors
+        if errors == "auto" and finding.form.labelled and self.design.leverage.mean() > 0.05:
+            errors = "classical"  # a sandwich would rest on the few rows of each label
         features = np.column_stack([data.x, self.values])
         bars = error_bars(self.design, self.residuals, features, self.clusters, errors, finding.approximate)
         if data.sigma is None or finding.errors.power or finding.slips or self.working.inflation != 1:

@@ -11,7 +11,8 @@ import pandas as pd
 from pellucid.attached import JOBS
 from pellucid.checks import Checks
 from pellucid.data.columns import Array, query_points
-from pellucid.display import Displayed, counted, quoted, with_checks
+from pellucid.data.labels import with_numbered_labels
+from pellucid.display import Displayed, counted, quoted, with_checks, with_error
 from pellucid.errors import PellucidError, RangeWarning
 from pellucid.expressions.functions import FUNCTIONS
 from pellucid.expressions.latex import Latex
@@ -23,7 +24,7 @@ from pellucid.formulas.form import Form
 from pellucid.formulas.identities import identities
 from pellucid.formulas.legend import legend
 from pellucid.formulas.task import Task
-from pellucid.formulas.uncertainty import NO_ERROR_BARS, ErrorBars
+from pellucid.formulas.uncertainty import NO_ERROR_BARS, ErrorBars, column_lengths
 from pellucid.numerics.noise import check_interval, t_quantile
 from pellucid.numerics.scores import Score
 from pellucid.outputs import ByOutput
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
     from pellucid.kernels.results import Smoother
 
+MOST_PRINTED_LABELS = 24
 RANGE_MARGIN = 0.1  # of an input's range; new rows from the same source stray a little past the old ones
 
 
@@ -145,7 +147,7 @@ class Formula(Portable):
 
     @property
     def used_inputs(self) -> tuple[str, ...]:
-        present = symbols(self.expression)
+        present = set(symbols(self.expression)).union(*(symbols(by.index) for by in self.form.labelled.values()))
         return tuple(name for name in self.inputs if name in present)
 
     @property
@@ -192,17 +194,21 @@ class Formula(Portable):
     def constants(self) -> pd.DataFrame:
         """By name: value, stderr, and the 95% interval from lower to upper. Without measurements these are NaN."""
         values = np.array(list(self.form.constants.values()))
-        stderr = np.hypot.reduce(self.evidence.bars.root, 0, initial=0)
+        stderr = column_lengths(self.evidence.bars.root)
         stderr = np.where(self.evidence.determined | np.isnan(stderr), stderr, np.inf)
         reach = t_quantile(0.95, self.evidence.bars.freedom) * stderr
         table = {"value": values, "stderr": stderr, "lower": values - reach, "upper": values + reach}
-        return pd.DataFrame(table, index=list(self.form.constants))
+        frame = pd.DataFrame(table, index=list(self.form.constants))
+        units = [self.form.parameter(name).unit for name in frame.index]
+        return frame.assign(unit=units) if any(unit is not None for unit in units) else frame
 
     @property
     def covariance(self) -> pd.DataFrame:
         """Of the constants, given the form."""
-        names = list(self.form.constants)
-        return pd.DataFrame(self.evidence.bars.root.T @ self.evidence.bars.root, index=names, columns=names)
+        names, root = list(self.form.constants), self.evidence.bars.root
+        return pd.DataFrame(
+            (root.T @ root).toarray() if self.form.is_sparse else root.T @ root, index=names, columns=names
+        )
 
     def kernel(self) -> pd.DataFrame:
         """The rows that each constant rests on: its slope in each row's target, shape (rows, constants)."""
@@ -224,7 +230,7 @@ class Formula(Portable):
         return self._equation(Latex())
 
     def __str__(self) -> str:
-        return self._equation(Notation())
+        return "\n".join([self._equation(Notation()), *self._tables()])
 
     def __repr__(self) -> str:
         fitted = f"{self.score} against the {self.source}, on the {counted(self.score.rows, 'row')} it was fitted to"
@@ -233,11 +239,28 @@ class Formula(Portable):
     def with_legend(self) -> str:
         return "\n    ".join([str(self), *(f"{symbol}: {name}" for symbol, name in self.legend.items())])
 
+    def _tables(self) -> list[str]:
+        """The constants that differ by label, with their standard errors: a table for each column of labels."""
+        lines: list[str] = []
+        for labels in dict.fromkeys(self.form.labelled.values()):
+            table, shown = self.constants, labels.names[:MOST_PRINTED_LABELS]
+            cells = {
+                name: [with_error(*table.loc[f"{name}[{label}]", ["value", "stderr"]]) for label in shown]
+                for name, by in self.form.labelled.items()
+                if by == labels
+            }
+            lines += pd.DataFrame(cells, shown).rename_axis(columns=labels.column).to_string().splitlines()
+            if more := len(labels.names) - len(shown):
+                lines.append(f"and {counted(more, 'more label')}")
+        return [f"    {line}" for line in lines]
+
     def _equation(self, notation: Notation) -> str:
         return f"{notation.write(self.shortened(Symbol(self.target)))} = {notation.write(self.symbolic)}"
 
     def _points(self, X: Any) -> Array:
         """A frame needs only the columns that the formula uses."""
+        if self.inputs_named and isinstance(X, pd.DataFrame | dict):
+            X = with_numbered_labels(X, self.inputs, [labels.column for labels in self.form.labelled.values()])
         if not (self.inputs_named and isinstance(X, pd.DataFrame | dict) and self.used_inputs):
             return query_points(X, self.inputs, self.inputs_named)
         try:
@@ -253,6 +276,10 @@ class Formula(Portable):
         margin, used = RANGE_MARGIN * (high - low), np.isin(self.inputs, self.used_inputs)
         outside = ((x < low - margin) | (x > high + margin)) & used
         undefined = ~np.isfinite(values) & np.isfinite(x[:, used]).all(1)
+        new = [by.column for by in set(self.form.labelled.values()) if (by.codes(x, self.inputs) < 0).any()]
+        if new:
+            message = f"{quoted(new)} has a label that the fit has not seen, which takes the typical constants."
+            warnings.warn(message, RangeWarning, stacklevel=3)
         if outside.any():
             names = np.compress(outside.any(0), self.inputs)
             message = f"{quoted(names)} is out of the formula's range in {counted(int(outside.any(1).sum()), 'row')}."

@@ -6,23 +6,28 @@ from typing import Any
 import numpy as np
 
 from pellucid.data.dataset import dataset, require_varying_targets
+from pellucid.data.labels import with_labels
 from pellucid.errors import PellucidError, require_choice
 from pellucid.formulas.request import SOURCES
 from pellucid.formulas.task import Task
 
 
-def tasks(model: Any, X: Any, y: Any, source: str, seed: int, **rows: Any) -> list[Task]:
+def tasks(
+    model: Any, X: Any, y: Any, source: str, seed: int, by: Any = None, units: Any = None, **rows: Any
+) -> list[Task]:
     """One for each target, or for each of the model's outputs when there are no targets. `rows` go to `dataset`."""
     require_choice("source", source, SOURCES)
     if model is None:
-        data = dataset(X, y, **rows)
+        data = with_labels(X, by, lambda rest: dataset(rest, y, **rows), False)
         if not data.measured:
             raise PellucidError("There is nothing to explain. Give targets as y, a network as model, or both.")
     else:
         from pellucid.network.binding import bind  # these load PyTorch, which an evident law is spared
         from pellucid.network.suitability import assess
 
-        model, data = bind(model, X, y, **rows)
+        model, bound = bind(model, X, y, **rows)
+        data = with_labels(X, by, lambda _: bound, True)
+    data = replace(data, units={**data.units, **(units or {})})
     source = source if source != "auto" else "data" if data.measured else "network"
     if source == "data":
         require_varying_targets(data)

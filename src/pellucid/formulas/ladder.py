@@ -18,7 +18,7 @@ from pellucid.formulas.request import Request
 from pellucid.formulas.reweighting import Measurements
 from pellucid.formulas.tameness import LAW_REACH, REACH, Probes
 from pellucid.formulas.task import Task
-from pellucid.formulas.uncertainty import Design
+from pellucid.formulas.uncertainty import design_of
 from pellucid.numerics.error_model import EVEN, ErrorModel, Likelihood
 from pellucid.numerics.neighbours import nearest_rows
 from pellucid.numerics.samples import spanning_rows
@@ -162,8 +162,8 @@ class Ladder:
 
     def fragility(self, candidate: Candidate) -> float:
         """How many times the error grows when each row is left out in turn: much, if a constant serves one row."""
-        residuals, slopes = self.problem.linearise(candidate.form, list(candidate.form.constants))
-        squares, leverage = np.square(residuals) + 1e-300, Design.of(slopes).leverage
+        residuals, leverage = self.residuals(candidate), design_of(candidate.form, self.problem).leverage
+        squares = np.square(residuals / (np.abs(residuals).max() or 1)) + 1e-300
         return float((squares / np.maximum(1 - leverage, 1e-6) ** 2).sum() / squares.sum())
 
     def review(self) -> None:

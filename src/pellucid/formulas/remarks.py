@@ -50,7 +50,7 @@ def _standing(fit: FittedRows) -> Iterator[str]:
             f"{against}."
         )
     elif (
-        not set(symbols(fit.finding.form.expression)) & set(task.data.inputs)
+        not set(symbols(fit.finding.form.expanded)) & set(task.inputs)
         and fit.finding.candidates
         and fit.finding.room is None
     ):

@@ -1,9 +1,10 @@
 """What the user asks of a formula, checked once. Every interface makes one of these, and every step reads it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,10 @@ class Request:
     max_size: int | None = None
     effort: float = 1.0
     n_jobs: int | None = None
+    form: str | None = None
+    start: Mapping[str, float] | None = None
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None
+    shape: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         require_choice("source", self.source, SOURCES)

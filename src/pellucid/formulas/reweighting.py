@@ -8,6 +8,7 @@ import numpy as np
 
 from pellucid.data.columns import Array, Positions
 from pellucid.formulas.constants import Problem, refit
+from pellucid.formulas.labels import with_borrowed_strength
 from pellucid.formulas.task import Finding, Task
 from pellucid.numerics.error_model import ErrorModel, Likelihood, Mask, Observations, likeliest, likelihood
 from pellucid.numerics.neighbours import nearest_rows
@@ -94,6 +95,7 @@ def fitted_to(task: Task, finding: Finding) -> Finding:
         moved = rms((mean - before) * root) > SETTLED * rms((problem.targets - mean) * root) + 1e-12 * rms(mean * root)
         if not moved or (fixed and finding.slips is None) or (fixed and not (slips.any() or known.any())):
             break
+    form = with_borrowed_strength(form, problem)
     return replace(
         finding,
         form=form,

@@ -17,6 +17,8 @@ EXTENSIONS = 2
 def rivals(fit: FittedRows) -> list[Form]:
     """The search's close runners-up, and the form with the one more term that would help it most."""
     form, problem = fit.finding.form, fit.problem.take(some_rows(len(fit.values), MOST_ROWS))
+    if form.is_sparse:
+        return []
     longer = sorted((refit(each, problem, 2) for each in _extended(form, problem)), key=problem.error)
     others = (each for each in [*(fit.finding.rivals or ()), *longer[:EXTENSIONS]])
     fitted = (refit(each, problem, 30, 1e-6) for each in others if len(each.constants) < len(problem.x) - 2)
@@ -25,11 +27,13 @@ def rivals(fit: FittedRows) -> list[Form]:
 
 def _extended(form: Form, problem: Problem) -> Iterator[Form]:
     """The form plus one more term that leans or bends it along an input. These stand for all nearby forms."""
-    name = next(constant_names([*problem.inputs, *form.constants]))
+    name = next(constant_names([*problem.inputs, *form.symbols]))
     used = [index for index, column in enumerate(problem.inputs) if column in symbols(form.expression)]
     terms: list[Expression] = [ONE] if used else []
     for index in used[:6] or range(min(len(problem.inputs), 6)):
         shifted = add([Symbol(problem.inputs[index]), Number(-float(problem.x[:, index].mean()))])
         terms += [power(shifted, degree) for degree in (1, 2, 3)]
     for term in terms:
-        yield Form(add([form.expression, multiply([Symbol(name), term])]), {**form.constants, name: 0.0})
+        yield Form(
+            add([form.expression, multiply([Symbol(name), term])]), {**form.constants, name: 0.0}, form.parameters
+        )

@@ -7,6 +7,7 @@ import numpy as np
 from pellucid.data.columns import Array
 from pellucid.expressions.tree import ONE, Call, Expression, Number, call, multiply, plain_number, substitute
 from pellucid.formulas.form import Form
+from pellucid.formulas.uncertainty import column_lengths
 from pellucid.numerics.scores import rms
 
 SLACK = 0.05  # rounding may move the formula by this share of its error, which adds about 0.1% to that error
@@ -14,10 +15,16 @@ FLOAT_NOISE = 1e-14
 
 
 def rounded(form: Form, x: Array, inputs: Sequence[str], error: float, factors: Array | float = 1.0) -> Expression:
-    """The expression to print. Its difference from the form, times `factors`, is at most `SLACK * error`."""
+    """The expression to print. A constant that differs by label stays a symbol."""
+    form = with_fewest_digits(form, x, inputs, error, factors)
+    return _tidied(substitute(form.expression, {name: plain_number(value) for name, value in form.constants.items()}))
+
+
+def with_fewest_digits(form: Form, x: Array, inputs: Sequence[str], error: float, factors: Array | float) -> Form:
+    """The change, times `factors`, is at most `SLACK * error`."""
     values, slopes = form.linearise(x, inputs)
     allowed = max(SLACK * error, FLOAT_NOISE * rms(values * factors))
-    reaches = [rms(column * factors) for column in np.nan_to_num(slopes).T]
+    reaches = column_lengths(slopes * np.reshape(factors, (-1, 1))) / np.sqrt(len(x))
     for tightening in range(17):
         share = allowed / np.sqrt(max(len(reaches), 1)) / 10**tightening
         short = np.array(
@@ -25,9 +32,8 @@ def rounded(form: Form, x: Array, inputs: Sequence[str], error: float, factors: 
         )
         trial = form.with_values(list(form.constants), short)
         if rms((trial.values(x, inputs) - values) * factors) <= allowed:
-            form = trial
-            break
-    return _tidied(substitute(form.expression, {name: plain_number(value) for name, value in form.constants.items()}))
+            return trial
+    return form
 
 
 def _shortest(value: float, reach: float, allowed: float) -> float:

@@ -47,10 +47,11 @@ def own_smoother(fitted: FittedRows) -> Smoother:
     task, form, to_basis = fitted.task, fitted.finding.form, fitted.design.to_constants.T
     if task.source != "data":
         raise PellucidError("This formula was not fitted to the rows themselves. Find it with source='data'.")
+    to_basis = to_basis.toarray() if form.is_sparse else to_basis
     fit = Fit(task.x, task.targets, fitted.working.weights + 1e-12, partial(form.values, inputs=task.inputs))
 
     def features(x: Array) -> Tensor:
-        return tensor(np.nan_to_num(form.linearise(x, task.inputs)[1], posinf=0, neginf=0) @ to_basis)
+        return tensor(form.linearise(x, task.inputs)[1] @ to_basis)
 
     kernels = WeightSpace(fit, features, tensor(np.eye(to_basis.shape[1])), 0.0)
     return Smoother(task.data, Choice(kernels, "closed form", "near its best constants, a formula is linear in them"))

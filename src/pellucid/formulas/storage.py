@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, NoReturn
 
 import numpy as np
+from scipy import sparse
 
 from pellucid.checks import Checks, checks_from_json, checks_to_json
 from pellucid.data.categories import described, restored
@@ -17,7 +18,7 @@ from pellucid.expressions.printing import text
 from pellucid.expressions.tree import Expression, symbols
 from pellucid.files import PathLike, as_path, write_atomically
 from pellucid.formulas.bands import Band, Curve
-from pellucid.formulas.form import Form, Parameter
+from pellucid.formulas.form import Form, Labels, Parameter
 from pellucid.formulas.formula import Formula, Formulas
 from pellucid.formulas.uncertainty import ErrorBars
 from pellucid.numerics.error_model import ErrorModel
@@ -131,7 +132,7 @@ def _formula(record: Mapping[str, Any]) -> Formula:
         determined=np.array(record["determined"], dtype=bool).reshape(len(own.form.constants)),
         band=record["band"] and _band(record["band"], own, inputs, record["approximate"]),
         checks=checks_from_json(record["checks"]),
-        printed=parse(record["printed"], inputs, max_exponent=1e7),
+        printed=parse(record["printed"], [*inputs, *own.form.parameters], max_exponent=1e7),
         candidates=tuple(other and _formula(other) for other in record["candidates"] or [None]),
     )
     return Formula(
@@ -156,28 +157,48 @@ def _band(record: Mapping[str, Any], own: Curve, inputs: tuple[str, ...], approx
 
 
 def _curve_record(curve: Curve) -> dict[str, Any]:
-    form = curve.form
+    form, root = curve.form, curve.bars.root
+    if sparse.issparse(root):
+        root = {"rows": root.shape[0], "places": np.array(root.tocoo().coords), "values": root.tocoo().data}
     return {
         "form": text(form.expression),
         "name": form.name,
         "constants": form.constants,
-        "parameters": {name: asdict(parameter) for name, parameter in form.parameters.items()},
-        "errors": asdict(curve.bars) | {"freedom": float(curve.bars.freedom)},
+        "parameters": {name: _parameter_record(parameter) for name, parameter in form.parameters.items()},
+        "errors": {"root": root, "freedom": float(curve.bars.freedom), "method": curve.bars.method},
     }
 
 
 def _curve(record: Mapping[str, Any], inputs: tuple[str, ...]) -> Curve:
     constants = {name: float(value) for name, value in record["constants"].items()}
-    expression, errors = parse(record["form"], [*inputs, *constants]), record["errors"]
-    if not set(symbols(expression)) <= {*inputs, *constants}:
+    parameters = {name: _parameter(facts, inputs) for name, facts in record.get("parameters", {}).items()}
+    expression, errors = parse(record["form"], [*inputs, *constants, *parameters]), record["errors"]
+    form = Form(expression, constants, parameters, record.get("name"))
+    if not all(set(form.keys(name)) <= constants.keys() for name in set(symbols(expression)) - set(inputs)):
         raise ValueError("its form has a name that is neither an input nor a constant")
-    parameters = {  # JSON has null in place of an infinite bound
-        name: Parameter(**{key: value for key, value in facts.items() if value is not None})
-        for name, facts in record.get("parameters", {}).items()
-    }
-    root = _numbers(errors["root"]).reshape(len(errors["root"]), len(constants))
+    if isinstance(root := errors["root"], dict):
+        shape = min(int(root["rows"]), len(constants)), len(constants)
+        root = sparse.csr_array((_numbers(root["values"]), tuple(np.array(root["places"], np.intp))), shape)
+    else:
+        root = _numbers(root).reshape(len(root), len(constants))
     bars = ErrorBars(root, float(errors["freedom"]), str(errors["method"]))
-    return Curve(Form(expression, constants, parameters, record.get("name")), bars)
+    return Curve(form, bars)
+
+
+def _parameter_record(parameter: Parameter) -> dict[str, Any]:
+    labels = parameter.labels
+    return vars(parameter) | {"labels": labels and vars(labels) | {"index": text(labels.index)}}
+
+
+def _parameter(record: Mapping[str, Any], inputs: tuple[str, ...]) -> Parameter:
+    facts = {key: value for key, value in record.items() if value is not None}  # as JSON has it for an infinite bound
+    if labels := facts.get("labels"):
+        facts["labels"] = Labels(
+            str(labels["column"]), tuple(map(str, labels["names"])), parse(labels["index"], inputs)
+        )
+    if prior := facts.get("prior"):
+        facts["prior"] = float(prior[0]), tuple(map(float, prior[1]))
+    return Parameter(**facts)
 
 
 def _numbers(values: Any) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pellucid.data.categories import LabelNumber
 from pellucid.data.columns import Array
 from pellucid.expressions.evaluation import evaluate
 from pellucid.expressions.tree import Call, Expression, symbols, walk
@@ -22,7 +23,8 @@ class Probes:
     """
 
     def __init__(self, x: Array, inputs: Sequence[str], y: Array) -> None:
-        self.segments, self._inputs = Segments.among(x, PROBES, MARGIN), inputs
+        labels = np.array([isinstance(name, LabelNumber) for name in inputs])
+        self.segments, self._inputs = Segments.among(x, PROBES, MARGIN, labels), inputs
         self.points = np.asfortranarray(np.vstack([self.segments.rows, self.segments.points]))
         self._low, self._high = float(y.min()), float(y.max())
 

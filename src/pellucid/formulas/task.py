@@ -34,15 +34,16 @@ class Task:
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        return self.data.inputs
+        """The network's, and then any numbered labels."""
+        return (*self.data.inputs, *self.data.numbered)
 
-    @property
+    @cached_property
     def x(self) -> Array:
-        return self.data.x
+        return np.column_stack([self.data.x, *self.data.numbered.values()]) if self.data.numbered else self.data.x
 
     @cached_property
     def ranges(self) -> dict[str, tuple[float, float]]:
-        return self.data.ranges
+        return self.data.ranges | {name: (0.0, float(each.max())) for name, each in self.data.numbered.items()}
 
     @property
     def weights(self) -> Array:
@@ -66,11 +67,11 @@ class Task:
 
     def network(self, x: Array) -> Array:
         """The network's values at any points, shape (points,)."""
-        return self.require_model().evaluate(x)[:, 0]
+        return self.require_model().evaluate(x[:, : len(self.data.inputs)])[:, 0]
 
     def slopes(self, x: Array) -> Array:
         """The network's slopes at any points, shape (points, inputs)."""
-        return self.require_model().slopes(x)
+        return self.require_model().slopes(x[:, : len(self.data.inputs)])
 
     def require_model(self) -> "Model":
         if self.model is None:

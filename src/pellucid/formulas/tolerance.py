@@ -23,7 +23,7 @@ MOST_TERMS = 60
 
 def meet(task: Task, found: Finding, allowed: Array, max_size: int | None = None) -> Finding:
     """The shortest candidate, or pruned polynomial, that stays within `allowed` at every row."""
-    problem = Problem(task.x, task.data.inputs, task.targets, np.square(allowed.min() / allowed))
+    problem = Problem(task.x, task.inputs, task.targets, np.square(allowed.min() / allowed))
     tried: list[tuple[float, Form]] = []
     polynomials = (form for form in _polynomials(problem, allowed) if form.size <= (max_size or np.inf))
     for form in sorted([*found.candidates, *polynomials], key=cost):

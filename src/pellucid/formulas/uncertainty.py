@@ -4,12 +4,15 @@ With G the weighted slopes of the formula in its constants, `A = G (GᵀG)⁻¹`
 Every covariance here is `Aᵀ Ω A`, for a different belief Ω about the residuals.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from scipy import fft, special
+from scipy import fft, sparse, special
 
 from pellucid.data.columns import Array
+from pellucid.formulas.constants import Problem
+from pellucid.formulas.form import Form
 from pellucid.numerics.clusters import Clusters
 from pellucid.numerics.dependence import serial_correlation
 from pellucid.numerics.scores import rms
@@ -28,8 +31,8 @@ NULL = 1e-13  # a singular value this small, relative to the largest, marks cons
 class Design:
     """G, decomposed: `A = basis @ to_constants`."""
 
-    basis: Array  # (rows, rank), orthonormal
-    to_constants: Array  # (rank, constants)
+    basis: Any  # (rows, rank), orthonormal. Both are sparse where constants differ by many labels
+    to_constants: Any  # (rank, constants)
     determined: np.ndarray  # (constants,) False where other values of a constant fit just as well
 
     @classmethod
@@ -47,21 +50,57 @@ class Design:
 
     @property
     def leverage(self) -> Array:
-        return np.square(self.basis).sum(1)
+        return (self.basis * self.basis).sum(1)
+
+    @property
+    def unit_errors(self) -> Array:
+        """Each constant's standard error under noise of size 1."""
+        return column_lengths(self.to_constants)
 
     @property
     def lone_rows(self) -> np.ndarray:
         """Rows that a constant fits all by itself, though there are plenty to share the work."""
-        return np.flatnonzero((self.leverage > 0.98) & (len(self.basis) >= 10 + 5 * self.basis.shape[1]))
+        return np.flatnonzero((self.leverage > 0.98) & (self.basis.shape[0] >= 10 + 5 * self.rank))
 
     @property
     def freedom(self) -> int:
-        return len(self.basis) - self.basis.shape[1]
+        return self.basis.shape[0] - self.rank
+
+
+def design_of(form: Form, problem: Problem) -> Design:
+    """In the targets' own units, for weights with a mean of 1."""
+    slopes = problem.linearise(form, list(form.constants))[1] * problem.size
+    design = _by_label(sparse.csr_array(slopes), form) if form.is_sparse else Design.of(slopes)
+    return replace(design, basis=design.basis[: len(problem.x)])  # without the rows that stand for priors
+
+
+def _by_label(slopes: Any, form: Form) -> Design:
+    """Each label's own constants are decomposed on its own rows, and then what they leave of the other columns."""
+    labels = max(form.labelled.values(), key=lambda each: len(each.names))
+    places = {key: place for place, key in enumerate(form.constants)}
+    own = np.array([[places[key] for key in form.keys(name)] for name, by in form.labelled.items() if by == labels]).T
+    rest, local = np.setdiff1d(np.arange(len(places)), own), slopes[:, own.ravel()].tocoo()
+    codes, compact = np.zeros(slopes.shape[0], np.intp), np.zeros((slopes.shape[0], own.shape[1]))
+    codes[local.row], compact[local.row, local.col % own.shape[1]] = local.col // own.shape[1], local.data
+    order = np.argsort(codes, kind="stable")
+    parts = [Design.of(compact[rows]) for rows in np.split(order, np.searchsorted(codes[order], range(1, len(own))))]
+    basis = sparse.csr_array(sparse.block_diag([part.basis for part in parts]))[np.argsort(order)]
+    to_own = sparse.csr_array(sparse.block_diag([part.to_constants for part in parts]))
+    overlap = basis.T @ slopes[:, rest].toarray()
+    last = Design.of(slopes[:, rest].toarray() - basis @ overlap)
+    blocks = [[to_own, None], [sparse.csr_array(-last.to_constants @ (to_own.T @ overlap).T), last.to_constants]]
+    back, determined = np.argsort(np.r_[own.ravel(), rest]), [*(part.determined for part in parts), last.determined]
+    to_constants = sparse.block_array(blocks, format="csr")[:, back]
+    return Design(sparse.hstack([basis, last.basis], format="csr"), to_constants, np.concatenate(determined)[back])
+
+
+def column_lengths(matrix: Any) -> Array:
+    return np.sqrt((matrix * matrix).sum(0)) if sparse.issparse(matrix) else np.hypot.reduce(matrix, 0, initial=0)
 
 
 @dataclass(frozen=True, eq=False)
 class ErrorBars:
-    root: Array  # (any, constants); the covariance is `root.T @ root`, and variances from it are never negative
+    root: Any  # (any, constants); the covariance is `root.T @ root`, and variances from it are never negative
     freedom: float  # of the t distribution
     method: str  # in plain words
 
@@ -80,9 +119,9 @@ def error_bars(
     approximate: bool,
 ) -> ErrorBars:
     """From weighted residuals, in the order of the rows. `features` are what uneven noise might follow."""
-    if design.freedom < 1 or not design.basis.size:
+    if design.freedom < 1 or not design.rank:
         return ErrorBars(np.full((1, len(design.determined)), np.nan), 1, "none, as there are no rows to spare")
-    if errors != "classical":
+    if errors != "classical" and not sparse.issparse(design.basis):
         if clusters is not None:
             return _grouped(design, residuals, clusters)
         correlation = serial_correlation(residuals)

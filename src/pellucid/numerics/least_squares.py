@@ -1,4 +1,4 @@
-"""Nonlinear least squares for a few unknowns, to full precision.
+"""Nonlinear least squares for a few unknowns, or for many that each touch few rows, to full precision.
 
 SciPy's solvers stop on the sum of squares, which is flat to rounding while the unknowns still have only half their
 digits, and MINPACK's cannot step back from a point where the function is undefined.
@@ -8,34 +8,43 @@ Networks have a third, in PyTorch, for their thousands of weights.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from pellucid.data.columns import Array
 
-Linearised = tuple[Array, Array]  # residuals (rows,), and the slopes of the fit in the unknowns (rows, unknowns)
+Linearised = tuple[Array, Any]  # residuals (rows,), and the slopes of the fit in the unknowns (rows, unknowns)
 ROUNDING = 1e-13  # relative changes in the sum of squares below this are noise
 
 
-def minimise(linearise: Callable[[Array], Linearised], start: Array, most_steps: int, tolerance: float = 0.0) -> Array:
+def minimise(
+    linearise: Callable[[Array], Linearised],
+    start: Array,
+    most_steps: int,
+    tolerance: float = 0.0,
+    bounds: tuple[Array | float, Array | float] = (-np.inf, np.inf),
+) -> Array:
     """Levenberg-Marquardt from `start`, which is returned if the residuals are not finite there.
 
     It stops early once a full step promises less than `tolerance`, as a share of the sum of squares.
+    An unknown that presses against one of its `bounds` is held there for the step.
     """
     with np.errstate(all="ignore"):
-        point, (residuals, slopes) = start, linearise(start)
+        point = np.clip(start, *bounds)
+        residuals, slopes = linearise(point)
         cost, damping, scales = residuals @ residuals, 1e-3, np.zeros(len(start))
-        best, nearest = start, np.inf
+        best, nearest = point, np.inf
         for _ in range(most_steps):
-            scales = np.maximum(
-                scales / 2, np.linalg.norm(slopes, axis=0)
-            )  # remembering keeps unknowns from running off
+            scales = np.maximum(scales / 2, np.sqrt((slopes * slopes).sum(0)))  # memory keeps unknowns from running off
             if not (np.isfinite(cost) and np.isfinite(scales).all() and scales.any()):
                 return point
-            unit = np.where(scales > 0, scales, 1)
-            left, values, right = np.linalg.svd(slopes / unit, full_matrices=False)
-            along = (left.T @ residuals) * (values > 1e-14 * values[0])
-            reachable = along @ along
+            pulls = residuals @ slopes
+            held = ((point <= bounds[0]) & (pulls < 0)) | ((point >= bounds[1]) & (pulls > 0))
+            factors = ~held / np.where(scales > 0, scales, 1)
+            steps = (_SparseSteps if sparse.issparse(slopes) else _Steps)(slopes * factors, residuals)
+            reachable = steps.reachable
             if reachable < tolerance * cost:
                 return point
             flat = reachable <= 100 * ROUNDING * cost
@@ -44,19 +53,51 @@ def minimise(linearise: Callable[[Array], Linearised], start: Array, most_steps:
                     return point if reachable < nearest else best
                 best, nearest, damping = point, reachable, min(damping, 1e-30)
             for attempt in range(1, 16):
-                trial = point + right.T @ (along * values / (values**2 + damping)) / unit
+                step, expected = steps.damped(damping)
+                trial = np.clip(point + step * factors, *bounds)
                 trial_residuals, trial_slopes = linearise(trial)
                 saved = cost - trial_residuals @ trial_residuals
                 if saved > -1e4 * ROUNDING * cost * flat:
                     break
                 if flat or np.array_equal(trial, point):
                     return point
-                damping = max(damping * 2**attempt, 1e-3 * values[-1] ** 2)
+                damping = max(damping * 2**attempt, 1e-3 * steps.weakest)
             else:
                 return point
-            expected = reachable - np.sum((along * damping / (values**2 + damping)) ** 2)
-            gain = np.clip(np.nan_to_num(saved / expected), 0, 1)
+            gain = min(max(float(saved / expected), 0.0), 1.0) if expected > 0 else 0.0
             damping = max(damping * max(1 / 10, 1 - (2 * gain - 1) ** 3), 1e-32)
             point, residuals, slopes = trial, trial_residuals, trial_slopes
             cost = residuals @ residuals
         return point
+
+
+class _Steps:
+    """By the singular values, which keep the digits that the normal equations lose."""
+
+    def __init__(self, slopes: Array, residuals: Array) -> None:
+        left, self._values, self._right = np.linalg.svd(slopes, full_matrices=False)
+        self._along = (left.T @ residuals) * (self._values > 1e-14 * self._values[0])
+        self.reachable, self.weakest = float(self._along @ self._along), float(self._values[-1] ** 2)
+
+    def damped(self, damping: float) -> tuple[Array, float]:
+        """The step, and what it should save."""
+        shares = self._along / (self._values**2 + damping)
+        return self._right.T @ (shares * self._values), self.reachable - float(np.sum((shares * damping) ** 2))
+
+
+class _SparseSteps:
+    """By the normal equations, which for unknowns by label take time in proportion to the labels."""
+
+    weakest = 1e-8
+
+    def __init__(self, slopes: Any, residuals: Array) -> None:
+        self._normal, self._pulls = (slopes.T @ slopes).tocsc(), residuals @ slopes
+        self.reachable = self.damped(0.0)[1]
+
+    def damped(self, damping: float) -> tuple[Array, float]:
+        from scipy.sparse.linalg import splu  # a tenth of a second, which most runs are spared
+
+        damping = max(damping, 1e-13)
+        matrix = self._normal + damping * sparse.eye_array(len(self._pulls), format="csc")
+        step = splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve(self._pulls)
+        return step, float(step @ (self._pulls + damping * step))

@@ -44,7 +44,7 @@ class Noise:
     def at(self, features: Array) -> Array:
         """The standard deviation at each row of `features`."""
         lines = (np.interp(column, *line) for column, *line in zip(features.T, self.knots, self.heights, strict=True))
-        return self.size * np.exp(sum(lines, np.zeros(len(features))))
+        return self.size * np.exp(sum(map(np.nan_to_num, lines), np.zeros(len(features))))
 
     def quantile(self, level: float) -> float:
         """The multiple of `at` that holds `level` of new residuals: the scores' own, or Student's if they are few."""

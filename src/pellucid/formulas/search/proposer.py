@@ -70,7 +70,11 @@ class Search:
         prepare_loops()
         trees = (each.space for each in ladder.candidates if isinstance(each, TreeCandidate))
         self.ladder, self.space = ladder, next(trees, None) or Space.of(ladder.task, ladder.problem.x)
-        x, network, inputs = ladder.problem.x, ladder.measurements.network, self.space.inputs
+        x, network, inputs = (
+            ladder.problem.x[:, : len(self.space.names)],
+            ladder.measurements.network,
+            self.space.inputs,
+        )
         structure = no_structure(inputs[: x.shape[1]])
         if network is not None:
             guide = Guide(network / self.space.unit, ladder.task.slopes(x) / self.space.unit)

@@ -42,15 +42,17 @@ class Space:
     @classmethod
     def of(cls, task: Task, x: Array) -> Self:
         """`x` holds each input's least and greatest value."""
-        low, high, size = x.min(0), x.max(0), rms(task.targets)
+        low, high, size = x[:, : len(task.data.inputs)].min(0), x[:, : len(task.data.inputs)].max(0), rms(task.targets)
         far = np.flatnonzero((np.minimum(np.abs(low), np.abs(high)) > FAR_ORIGIN * (high - low)) & (high > low))
         steps = 10 ** np.floor(np.log10(high - low, where=high > low, out=np.zeros(len(low))))
         origins = {int(i): float(f"{np.floor(low[i] / steps[i] + 1e-9) * steps[i]:.15g}") for i in far}
-        space = cls(task.inputs, task.target, origins, (), size if size and abs(math.log10(size)) > 60 else 1.0)
+        space = cls(task.data.inputs, task.target, origins, (), size if size and abs(math.log10(size)) > 60 else 1.0)
         return replace(space, inputs=inputs_of(space.columns(x)))
 
     def columns(self, x: Array) -> Array:
-        return np.column_stack([x, *(x[:, column] - origin for column, origin in self.origins.items())])
+        return np.column_stack(
+            [x[:, : len(self.names)], *(x[:, column] - origin for column, origin in self.origins.items())]
+        )
 
     def sample(self, problem: Problem) -> Sample:
         if problem not in self._samples:

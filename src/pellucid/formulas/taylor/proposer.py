@@ -1,5 +1,7 @@
 """The sparsest polynomial as a candidate. It may be a law that is too long for the search."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pellucid.formulas.ladder import Ladder
@@ -7,7 +9,7 @@ from pellucid.formulas.taylor.projection import project
 
 
 def polynomials(ladder: Ladder) -> bool:
-    task = ladder.task
+    task = replace(ladder.task, data=replace(ladder.task.data, numbered={}))
     if ladder.is_law(ladder.best()) or (task.model is not None and not np.isfinite(task.predictions).all()):
         return False
     if (form := project(task).form).size <= (ladder.request.max_size or np.inf):
