@@ -37,6 +37,8 @@ def derivative(expression: Expression, name: str) -> Expression:
         case "where", (condition, *branches):
             slopes = [derivative(branch, name) for branch in branches]
             return slopes[0] if slopes[0] == slopes[1] else call("where", condition, *slopes)
+        case "lookup", (index, *table):
+            return call("lookup", index, *(derivative(entry, name) for entry in table))
         case "add" | "pi", terms:
             return add(derivative(term, name) for term in terms)
         case "mul", factors:

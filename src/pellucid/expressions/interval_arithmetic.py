@@ -157,6 +157,14 @@ def _where(condition: Interval, then: Interval, otherwise: Interval) -> Interval
     return _only_if(condition.finite, Interval(*ends))
 
 
+def _lookup(index: Interval, *table: Interval) -> Interval:
+    """The hull of the entries that the index can reach."""
+    reached = [(index.low <= place) & (place <= index.high) for place in range(len(table))]
+    low = reduce(np.minimum, (np.where(hit, entry.low, np.inf) for hit, entry in zip(reached, table, strict=True)))
+    high = reduce(np.maximum, (np.where(hit, entry.high, -np.inf) for hit, entry in zip(reached, table, strict=True)))
+    return _only_if(low <= high, Interval(low, high))
+
+
 def _sum(a: Any, b: Any) -> tuple[Any, Any]:
     """The rounded result, and the true one's excess over it (Knuth). The excess is NaN where it is not known."""
     total = a + b
@@ -217,6 +225,7 @@ ENCLOSURES: dict[str, Callable[..., Interval]] = {
     "min": _endwise(np.minimum),
     "max": _endwise(np.maximum),
     "where": _where,
+    "lookup": _lookup,
     "less": _comparison(np.less),
     "less_equal": _comparison(np.less_equal),
     "and": _endwise(np.minimum),
