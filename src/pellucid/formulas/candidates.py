@@ -34,6 +34,10 @@ class Candidate(Protocol):
     def error(self) -> float:
         """The share of the variance that it leaves, on the rows that it was last fitted to."""
 
+    @property
+    def describes(self) -> bool:
+        """Whether its terms tell how the inputs act even where it is no law."""
+
     def values(self, problem: Problem) -> Array: ...
 
     def fitted(self, problem: Problem) -> Self | None:
@@ -48,6 +52,7 @@ class FormCandidate:
     form: Form
     cost: float
     error: float = inf
+    describes: bool = False
 
     @classmethod
     def of(cls, form: Form) -> Self:

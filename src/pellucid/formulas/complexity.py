@@ -20,6 +20,16 @@ def cost(form: Form) -> float:
     return _cost(form.expression, form.symbols) + ANOTHER_LABEL * (len(form.constants) - len(form.symbols))
 
 
+def sympy_size(form: Form) -> int:
+    """The number of nodes, as SymPy counts them."""
+    import sympy  # half a second, which is spent only under a limit on the size
+
+    from pellucid.expressions.symbolic import to_sympy
+
+    typical = {name: Number(form.typical(name)) for name in form.symbols}
+    return sum(1 for _ in sympy.preorder_traversal(to_sympy(substitute(form.expression, typical))))
+
+
 @lru_cache(4096)
 def _cost(expression: Expression, constants: Sequence[str]) -> float:
     uses = Counter(node.name for node in walk(expression) if isinstance(node, Symbol) and node.name in constants)

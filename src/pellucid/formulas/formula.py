@@ -16,14 +16,15 @@ from pellucid.display import Displayed, counted, quoted, with_checks, with_error
 from pellucid.errors import PellucidError, RangeWarning
 from pellucid.expressions.functions import FUNCTIONS
 from pellucid.expressions.latex import Latex
-from pellucid.expressions.printing import Notation
-from pellucid.expressions.tree import Expression, Symbol, substitute, symbols
+from pellucid.expressions.printing import Notation, text
+from pellucid.expressions.tree import ONE, ZERO, Expression, Symbol, add, multiply, substitute, symbols
 from pellucid.files import PathLike
 from pellucid.formulas.bands import Band
 from pellucid.formulas.form import Form
 from pellucid.formulas.identities import identities
 from pellucid.formulas.legend import legend
 from pellucid.formulas.task import Task
+from pellucid.formulas.terms import SUM, FormulaTerm, columns_of, outline
 from pellucid.formulas.uncertainty import NO_ERROR_BARS, ErrorBars, column_lengths
 from pellucid.numerics.noise import check_interval, t_quantile
 from pellucid.numerics.scores import Score
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 
     from pellucid.kernels.results import Smoother
 
-MOST_PRINTED_LABELS = 24
+MOST_PRINTED_LABELS, WIDEST_TERM = 24, 60
 RANGE_MARGIN = 0.1  # of an input's range; new rows from the same source stray a little past the old ones
 
 
@@ -57,6 +58,8 @@ class Evidence(Protocol):
     def checks(self) -> Checks: ...
     @property
     def printed(self) -> Expression: ...
+    @property
+    def terms(self) -> tuple[FormulaTerm, ...]: ...
     @property
     def candidates(self) -> tuple["Formula | None", ...]:
         """With None in the formula's own place."""
@@ -134,6 +137,12 @@ class Formula(Portable):
     def printed(self) -> Expression:
         """With the fewest digits that keep the reported error true."""
         return self.evidence.printed
+
+    @property
+    def terms(self) -> pd.DataFrame:
+        """A row for each term, the largest first: its text, inputs, shape in words and share of the variation."""
+        rows = [(text(self.shortened(t.expression)), t.inputs, t.shape, t.share) for t in self.evidence.terms]
+        return pd.DataFrame(rows, columns=["text", "inputs", "shape", "share"])
 
     @property
     def expression(self) -> Expression:
@@ -237,7 +246,34 @@ class Formula(Portable):
         return "\n  ".join([self.with_legend(), fitted, *self.checks])
 
     def with_legend(self) -> str:
-        return "\n    ".join([str(self), *(f"{symbol}: {name}" for symbol, name in self.legend.items())])
+        """For a reader: an approximation has a line for each term, with its share and what it does."""
+        shown = (
+            "\n".join([*self._by_term(), *self._tables()])
+            if self.approximate and len(self.evidence.terms) > 1
+            else str(self)
+        )
+        return "\n    ".join([shown, *(f"{symbol}: {name}" for symbol, name in self.legend.items())])
+
+    def _by_term(self) -> list[str]:
+        found, terms = outline(self.printed, columns_of(self.form, self.inputs)), self.evidence.terms
+        lines = [f"{text(self.shortened(Symbol(self.target)))} = {text(self.shortened(found.level))}"]
+        if found.frame != SUM:
+            lines = [
+                f"{text(self.shortened(Symbol(self.target)))} = {text(found.frame)}, where",
+                f"  S = {text(found.level)}",
+            ]
+        joined = (self.shortened(term.expression) for term in terms)
+        written = [
+            f"* {text(multiply([SUM, each]))[2:]}" if found.multiplied else text(add([SUM, each]))[2:]
+            for each in joined
+        ]
+        if found.level == (ONE if found.multiplied else ZERO):
+            lines[-1], written[0] = lines[-1][:-2], written[0].removeprefix("+ ").removeprefix("* ")
+        width = max((len(each) for each in written if len(each) <= WIDEST_TERM), default=0)
+        for each, term in zip(written, terms, strict=True):
+            lines += [f"    {each}"] if len(each) > width else []
+            lines.append(f"    {each if len(each) <= width else '':{width}}  {term.share:4.0%}  {term.shape}")
+        return lines
 
     def _tables(self) -> list[str]:
         """The constants that differ by label, with their standard errors: a table for each column of labels."""

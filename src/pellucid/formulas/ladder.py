@@ -11,9 +11,11 @@ import numpy as np
 from pellucid.data.columns import Array, Positions
 from pellucid.expressions.tree import Symbol
 from pellucid.formulas.candidates import Candidate, FormCandidate
+from pellucid.formulas.complexity import sympy_size
 from pellucid.formulas.constants import Problem
 from pellucid.formulas.criterion import Criterion
 from pellucid.formulas.form import Form, constant_names
+from pellucid.formulas.readability import is_readable
 from pellucid.formulas.request import Request
 from pellucid.formulas.reweighting import Measurements
 from pellucid.formulas.tameness import LAW_REACH, REACH, Probes
@@ -30,6 +32,7 @@ NETWORK_ERROR, MIMICRY = 0.02, 5.0  # how far a network may be from its law, and
 FEW_ROWS = 40  # so few that one of them can decide a constant
 CHANCE = 25.0  # nats that a far longer formula may gain by chance
 LONGEST_LAW, LAW_CONSTANTS = 75.0, {"data": 6, "network": 4}
+PRECISE = 0.02  # a law that leaves less than this share needs no approximation beside it
 REVIEWED = 12  # candidates
 
 Ranked = TypeVar("Ranked", bound=Any)
@@ -75,6 +78,12 @@ class Ladder:
             self.use(self.task, MOST_ROWS)
             self.review()
 
+    def assume(self, errors: ErrorModel) -> None:
+        mean = self.best().values(self.problem)
+        problem = self.measurements.problem(errors, mean, self.problem.weights == 0)
+        kept = self._refitted(problem, self.task)
+        self.problem, self.errors, self._kept = problem, errors, kept
+
     @property
     def candidates(self) -> list[Candidate]:
         return list(self._kept.values())
@@ -89,7 +98,7 @@ class Ladder:
         """Fits each and keeps it."""
         candidates = (FormCandidate.of(each) if isinstance(each, Form) else each for each in proposals)
         fitted = [found for each in candidates if (found := each.fitted(self.problem))]
-        self.keep(fitted)
+        self.keep(each for each in fitted if not self.is_constrained or self.admits(each.form))
         return fitted
 
     def keep(self, candidates: Iterable[Candidate]) -> None:
@@ -126,6 +135,45 @@ class Ladder:
                 self.dismiss(candidate)
         return fronts(self.candidates)
 
+    def rungs(self) -> list[Candidate]:
+        """The front among the formulas that are tame and readable, which any but a law must be.
+
+        A closed form does not push out one that describes the inputs' effects.
+        """
+        rungs, least = [], {True: math.inf, False: math.inf}
+        for candidate in sorted(self.candidates, key=lambda each: (each.cost, each.error)):
+            to_beat = least[True] if candidate.describes else min(least.values())
+            if candidate.error < to_beat and self.is_readable(candidate) and self.wildness(candidate) <= 1:
+                rungs.append(candidate)
+                least[candidate.describes] = candidate.error
+        return rungs
+
+    def has_clear_law(self, imprecise: bool = False) -> bool:
+        """Whether the best formula is a law that no approximation could rival. An `imprecise` one may leave much noise.
+
+        One that is wild or hard to read must leave very little.
+        """
+        best = self.best()
+        if self.is_exact(best) or not self.is_law(best):
+            return self.is_exact(best)
+        if self.is_readable(best, periodic=True) and self.wildness(best) <= 1:
+            return imprecise or best.error < PRECISE
+        return best.error < PRECISE
+
+    def is_readable(self, candidate: Candidate, periodic: bool = False) -> bool:
+        return self.is_constant(candidate) or is_readable(candidate.form, self.problem.x, self.task.inputs, periodic)
+
+    def is_constant(self, candidate: Candidate) -> bool:
+        return candidate.constants == 1 and isinstance(candidate.form.expression, Symbol)
+
+    @property
+    def is_constrained(self) -> bool:
+        return self.request.max_size is not None
+
+    def admits(self, form: Form) -> bool:
+        """Whether it is what the user asked for."""
+        return self.request.max_size is None or sympy_size(form) <= self.request.max_size
+
     def is_exact(self, candidate: Candidate) -> bool:
         return candidate.error < 2 * self.problem.rounding
 
@@ -136,9 +184,10 @@ class Ladder:
         if candidate.cost > LONGEST_LAW or candidate.constants > LAW_CONSTANTS[self.task.source]:
             return False
         gain = candidate.error / self.front()[-1].error
+        chance = CHANCE + max(self.front()[-1].constants - 10, 0)
         if not self.measured:
             return candidate.error < NETWORK_ERROR and gain < MIMICRY
-        return self.leaves_noise(candidate) and self.criterion.evidence * math.log(gain) < CHANCE
+        return self.leaves_noise(candidate) and self.criterion.evidence * math.log(gain) < chance
 
     def leaves_noise(self, candidate: Candidate) -> bool:
         """Whether each row's residual is unlike its nearest neighbour's."""
@@ -153,8 +202,7 @@ class Ladder:
 
     def wildness(self, candidate: Candidate) -> float:
         if candidate not in self._wildness:
-            plain = isinstance(candidate.form.expression, Symbol) and candidate.constants == 1
-            self._wildness[candidate] = 0.0 if plain else self.probes.wildness(candidate.form)
+            self._wildness[candidate] = 0.0 if self.is_constant(candidate) else self.probes.wildness(candidate.form)
         return self._wildness[candidate]
 
     def residuals(self, candidate: Candidate) -> Array:

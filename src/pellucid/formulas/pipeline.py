@@ -17,6 +17,7 @@ from pellucid.formulas.limits import limits_for
 from pellucid.formulas.request import Request
 from pellucid.formulas.search.proposer import brief_search, full_search
 from pellucid.formulas.selection import selected
+from pellucid.formulas.shapes.proposer import sums_of_shapes
 from pellucid.formulas.support import formula_of
 from pellucid.formulas.task import INTERRUPTED, Finding, Task
 from pellucid.formulas.taylor.proposer import polynomials
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 # Each offers candidates to the ladder, and returns whether the best is now so sure that no more need be tried.
 Proposer = Callable[[Ladder], bool]
 WITHOUT_NETWORK: tuple[Proposer, ...] = (brief_search,)
-WITH_NETWORK: tuple[Proposer, ...] = (full_search, polynomials)
+WITH_NETWORK: tuple[Proposer, ...] = (full_search, polynomials, sums_of_shapes)
 
 Trainer = Callable[[Dataset], "Model"]
 SHARE_FOR_TOLERANCE = 0.5  # of the effort; its longest part goes to accuracy that a tolerance does not ask for

@@ -59,7 +59,7 @@ def _standing(fit: FittedRows) -> Iterator[str]:
 
 def _error_model(fit: FittedRows) -> Iterator[str]:
     task, finding = fit.task, fit.finding
-    if finding.errors.power and not fit.exact:
+    if finding.errors.power and finding.errors.weighted and not fit.exact:
         how = "relative errors" if finding.errors.power == 1 else "errors over the root of the value"
         said = f"The scatter of {task.target!r} grows with its size, so the formula was fitted to {how}."
         yield Note(said, "proportional noise")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pellucid.data.columns import Array
-from pellucid.expressions.tree import ONE, Call, Expression, Number, call, multiply, plain_number, substitute
+from pellucid.expressions.tree import ONE, ZERO, Call, Expression, Number, add, call, multiply, plain_number, substitute
 from pellucid.formulas.form import Form
 from pellucid.formulas.uncertainty import column_lengths
 from pellucid.numerics.scores import rms
@@ -46,10 +46,12 @@ def _shortest(value: float, reach: float, allowed: float) -> float:
 
 
 def _tidied(node: Expression) -> Expression:
-    """Without factors of one."""
+    """Without factors of one and terms of zero."""
     if not isinstance(node, Call):
         return node
     parts = tuple(map(_tidied, node.arguments))
+    if node.function == "add":
+        return Call("add", kept) if len(kept := tuple(p for p in parts if p != ZERO)) > 1 else add(kept)
     if node.function != "mul":
         return Call(node.function, parts)
     return call("neg", multiply(parts[1:])) if parts[0] == Number(-ONE.value) else multiply(parts)

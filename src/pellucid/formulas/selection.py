@@ -8,12 +8,20 @@ from pellucid.checks import Note
 from pellucid.formulas.candidates import Candidate
 from pellucid.formulas.criterion import Criterion
 from pellucid.formulas.form import Form
-from pellucid.formulas.ladder import NETWORK_ERROR, Ladder
+from pellucid.formulas.ladder import Ladder
+from pellucid.formulas.readability import MOST_CONSTANTS
 from pellucid.formulas.task import Finding
+from pellucid.numerics.scores import rms
 
-APPROXIMATE_ROWS = 200  # in an approximation, a nat must cut the error by a hundredth
-CLOSE_ENOUGH = 1e-4, 0.015  # bounds on the unexplained share far below which an approximation gains nothing
-WORTH_LISTING = 0.85  # a runner-up leaves at most this share of the error of the one before it
+# For prediction, a formula's cost counts for less than in a search for the true law, as the AIC is to the BIC.
+PREDICTING = 8.0
+OPAQUE = float(
+    __import__("os").environ.get("OPAQUE", 3.0)
+)  # the factor on the cost of a closed form that is no law, whose parts then mean nothing
+DECISIVE = 2.0  # nats by which an approximation must beat a law
+MOST_PREDICTING_ROWS = 1500  # beyond, more rows would buy ever longer formulas for ever less gain
+CLOSE_ENOUGH = {"data": 1e-4, "network": 2e-3}  # the unexplained share below which an approximation gains nothing
+WORTH_LISTING = 0.9  # a runner-up leaves at most this share of the error of the one before it
 AS_CLOSE, MEMORISED = 1.6, 0.02  # a network's error on its own rows is too small by this factor, and perhaps this share
 PLAUSIBLE, MOST_RIVALS = 5.0, 5  # nats by which a rival may trail
 
@@ -21,20 +29,18 @@ PLAUSIBLE, MOST_RIVALS = 5.0, 5  # nats by which a rival may trail
 def selected(ladder: Ladder) -> Finding:
     task = ladder.task
     while True:
-        chosen = _choice(ladder)
+        chosen, is_law = _choice(ladder)
         form = chosen.finished(ladder.problem, ladder.criterion)
+        form = form if ladder.admits(form) else chosen.form
         if _is_defined(form, ladder):
             break
         ladder.dismiss(chosen)  # it is undefined at a row that the ladder did not see
-    exact, approximate = ladder.is_exact(chosen), _is_approximate(ladder, chosen)
+    exact, approximate = ladder.is_exact(chosen), not is_law or _trails_the_network(ladder, chosen)
     if exact:
         note = Note(f"The formula for {task.target!r} matches the {task.source} to rounding error.", "exact")
     elif approximate:
-        note = Note(
-            f"No short law was found for {task.target!r}. The formula is an approximation: use it only within the "
-            "range of the rows.",
-            "approximation",
-        )
+        said = f"No short law was found for {task.target!r}. The formula is an approximation"
+        note = Note(f"{said}: its terms show the trends, but use it only where the rows lie.", "approximation")
     else:
         note = Note(f"No longer formula for {task.target!r} was found to fit clearly better.", "law")
     return Finding(
@@ -44,25 +50,31 @@ def selected(ladder: Ladder) -> Finding:
         ladder.errors,
         tuple(task.data.kept[ladder.rows[ladder.problem.weights == 0]].tolist()) if ladder.measured else None,
         approximate,
-        checks=(note,) if chosen.cost > ladder.front()[0].cost or exact else (),
+        checks=() if ladder.is_constant(chosen) and not exact else (note,),
     )
 
 
-def _choice(ladder: Ladder) -> Candidate:
-    """The best formula if it could be a law. Otherwise a more compact one: length would always buy accuracy."""
-    best = ladder.best()
-    if ladder.is_law(best):
-        return best
-    enough = float(np.clip(50 * ladder.network_error, *CLOSE_ENOUGH)) if ladder.measured else NETWORK_ERROR / 2
-    criterion = Criterion(min(len(ladder.rows), APPROXIMATE_ROWS), enough=enough)
-    options = [best, *(other for other in ladder.front() if other.cost < best.cost or not ladder.measured)]
-    return min(options, key=lambda other: criterion.length(other.cost, other.error))
+def _choice(ladder: Ladder) -> tuple[Candidate, bool]:
+    """The law if there is one, or else the formula that should predict best for its length; and which it is."""
+    if ladder.has_clear_law():
+        return ladder.best(), True
+    rows = PREDICTING * min(len(ladder.rows), MOST_PREDICTING_ROWS)
+    criterion = Criterion(rows, enough=CLOSE_ENOUGH[ladder.task.source])
+    law = ladder.best() if ladder.has_clear_law(imprecise=True) else None
+
+    def length(candidate: Candidate) -> float:
+        cost = candidate.cost if candidate is law or candidate.describes else OPAQUE * candidate.cost
+        return criterion.length(cost, candidate.error * ladder.fragility(candidate))
+
+    options = [each for each in ladder.rungs() if len(each.form.symbols) <= MOST_CONSTANTS]
+    options = [each for each in options if each.constants <= MOST_CONSTANTS or each.form.is_sparse] or options
+    chosen = min(options, key=length)
+    if law is not None and not (chosen.describes and length(chosen) < length(law) - PREDICTING * DECISIVE):
+        return law, True
+    return chosen, False
 
 
-def _is_approximate(ladder: Ladder, chosen: Candidate) -> bool:
-    """Whether the rows or the network show structure that the formula misses."""
-    if not ladder.is_law(chosen):
-        return True
+def _trails_the_network(ladder: Ladder, chosen: Candidate) -> bool:
     if ladder.is_exact(chosen) or not ladder.network_error:
         return False
     weights = len(ladder.task.require_model().members[0].network.weights)
@@ -74,12 +86,13 @@ def _listed(ladder: Ladder, chosen: Candidate, form: Form) -> Iterator[Form]:
 
     The constant itself is a rival only to a formula that hardly beats it.
     """
-    needed = np.inf if chosen.error > WORTH_LISTING else WORTH_LISTING
-    front = [other for other in ladder.front()[::-1] if other.key != chosen.key and other.error < needed]
+    needed, worth = np.inf if chosen.error > WORTH_LISTING else WORTH_LISTING, WORTH_LISTING
+    front = [other for other in ladder.rungs()[::-1] if other.key != chosen.key and other.error < needed]
     others = [(each.form, each.error) for each in front if (each.form.size < form.size) == (each.error > chosen.error)]
+    worth = 1 - (1 - WORTH_LISTING) * (1 - min(chosen.error, 0.8)) ** 2  # in noise, small gains are all that there are
     for other, error in sorted([(form, chosen.error), *others], key=lambda pair: pair[0].size):
         if other is form or (error < needed and _is_defined(other, ladder)):
-            needed = WORTH_LISTING * error
+            needed = worth * error
             yield other
         if other is form and ladder.is_exact(chosen):
             return
@@ -87,10 +100,17 @@ def _listed(ladder: Ladder, chosen: Candidate, form: Form) -> Iterator[Form]:
 
 def _rivals(ladder: Ladder, chosen: Candidate) -> Iterator[Form]:
     criterion = ladder.criterion
-    limit = criterion.length(chosen.cost, chosen.error, chosen.constants) + PLAUSIBLE
-    near = (c for c in ladder.candidates if criterion.length(c.cost, c.error, c.constants) < limit)
+    own = criterion.length(chosen.cost, chosen.error, chosen.constants)
+    near = (c for c in ladder.candidates if abs(criterion.length(c.cost, c.error, c.constants) - own) < PLAUSIBLE)
     others = sorted((each for each in near if each.key != chosen.key and ladder.is_sound(each)), key=ladder.length)
-    return (each.form for each in others[:MOST_RIVALS])
+    seen = [chosen.values(ladder.problem)]
+    for other in others[: 3 * MOST_RIVALS]:  # many are one formula, written in several ways
+        values, root = other.values(ladder.problem), np.sqrt(ladder.problem.weights)
+        if len(seen) <= MOST_RIVALS and min(rms((values - each) * root) for each in seen) > 0.01 * rms(
+            ladder.residuals(chosen)
+        ):
+            seen.append(values)
+            yield other.form
 
 
 def _is_defined(form: Form, ladder: Ladder) -> bool:

@@ -20,6 +20,7 @@ from pellucid.files import PathLike, as_path, write_atomically
 from pellucid.formulas.bands import Band, Curve
 from pellucid.formulas.form import Form, Labels, Parameter
 from pellucid.formulas.formula import Formula, Formulas
+from pellucid.formulas.terms import FormulaTerm, terms_of
 from pellucid.formulas.uncertainty import ErrorBars
 from pellucid.numerics.error_model import ErrorModel
 from pellucid.numerics.noise import Noise
@@ -41,6 +42,7 @@ class SavedEvidence:
     band: Band | None
     checks: Checks
     printed: Expression
+    terms: tuple[FormulaTerm, ...]
     candidates: tuple[Formula | None, ...]
 
     @property
@@ -109,6 +111,7 @@ def _record(formula: Formula, with_candidates: bool = True) -> dict[str, Any]:
         "dof": evidence.dof,
         "printed": text(formula.printed),
         **_curve_record(Curve(formula.form, evidence.bars)),
+        "terms": [vars(term) | {"expression": text(term.expression)} for term in evidence.terms],
         "determined": evidence.determined,
         "ranges": formula.ranges,
         "units": formula.units,
@@ -124,6 +127,7 @@ def _record(formula: Formula, with_candidates: bool = True) -> dict[str, Any]:
 def _formula(record: Mapping[str, Any]) -> Formula:
     inputs = restored(list(record["ranges"]), record["indicators"])
     own, bounds = _curve(record, inputs), record["ranges"].values()
+    printed = parse(record["printed"], [*inputs, *own.form.parameters], max_exponent=1e7)
     evidence = SavedEvidence(
         typical=_numbers(record["typical"]).reshape(len(inputs)),
         score=Score(**_numeric(record["score"])),
@@ -132,7 +136,8 @@ def _formula(record: Mapping[str, Any]) -> Formula:
         determined=np.array(record["determined"], dtype=bool).reshape(len(own.form.constants)),
         band=record["band"] and _band(record["band"], own, inputs, record["approximate"]),
         checks=checks_from_json(record["checks"]),
-        printed=parse(record["printed"], [*inputs, *own.form.parameters], max_exponent=1e7),
+        printed=printed,
+        terms=_terms(record, own.form, printed, inputs),
         candidates=tuple(other and _formula(other) for other in record["candidates"] or [None]),
     )
     return Formula(
@@ -142,6 +147,25 @@ def _formula(record: Mapping[str, Any]) -> Formula:
         form=own.form,
         evidence=evidence,
         units={name: str(unit) for name, unit in record.get("units", {}).items()},
+    )
+
+
+def _terms(
+    record: Mapping[str, Any], form: Form, printed: Expression, inputs: tuple[str, ...]
+) -> tuple[FormulaTerm, ...]:
+    """Format 1 has none, so they are judged at points that fill the ranges."""
+    if "terms" not in record:
+        low, high = _numbers(list(record["ranges"].values())).T
+        x = np.random.default_rng(0).uniform(low, high, (500, len(inputs)))
+        return terms_of(
+            form, printed, np.where([name in record["indicators"] for name in inputs], x.round(), x), inputs
+        )
+    names = [*inputs, *form.parameters]
+    return tuple(
+        FormulaTerm(
+            parse(term["expression"], names, 1e7), tuple(term["inputs"]), str(term["shape"]), float(term["share"])
+        )
+        for term in record["terms"]
     )
 
 

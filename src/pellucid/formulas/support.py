@@ -21,6 +21,7 @@ from pellucid.formulas.reweighting import fitted_to
 from pellucid.formulas.rivals import rivals
 from pellucid.formulas.rounding import rounded
 from pellucid.formulas.task import Finding, Task
+from pellucid.formulas.terms import FormulaTerm, terms_of
 from pellucid.formulas.uncertainty import NO_ERROR_BARS, ErrorBars
 from pellucid.numerics.noise import estimate_noise
 from pellucid.numerics.samples import some_rows, spanning_rows
@@ -103,6 +104,11 @@ class Support:
         limits += [] if fit.finding.room is None else [fit.finding.room]
         error = min(limits, default=2e-5 * rms(fit.values))
         return rounded(fit.finding.form, self.task.x[rows], self.task.inputs, error, fit.root_weights[rows])
+
+    @cached_property
+    def terms(self) -> tuple[FormulaTerm, ...]:
+        x = self.task.x[some_rows(len(self.task.x), PRINTING_ROWS)]
+        return terms_of(self.fit.finding.form, self.printed, x, self.task.inputs)
 
     @cached_property
     def candidates(self) -> tuple[Formula | None, ...]:

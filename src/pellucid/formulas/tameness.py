@@ -35,7 +35,10 @@ class Probes:
             return np.inf
         span, (at_rows, between) = self._high - self._low or 1.0, np.split(values, [len(segments.rows)])
         ends = at_rows[segments.starts], at_rows[segments.ends]
-        bulge = np.abs(between - np.clip(between, np.minimum(*ends), np.maximum(*ends))).max() / span
+        bulge = (
+            np.abs(between - np.clip(between, np.minimum(*ends), np.maximum(*ends)))[segments.inside].max(initial=0)
+            / span
+        )
         beyond = max(self._low - values.min(), values.max() - self._high) / span
         return float(max(beyond / REACH, min(bulge / BULGE, LAW_REACH / REACH)))
 

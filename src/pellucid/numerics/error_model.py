@@ -56,6 +56,7 @@ class ErrorModel:
     skewed: bool = False  # whether it is symmetric on the scale of `steadied`, as a log-normal factor is
     heavy: bool = False
     positive: bool = False  # whether the noise shrinks with the mean and every measurement is above zero
+    weighted: bool = True  # False where fits count the rows alike, and only intervals follow the noise's size
 
     @classmethod
     def proportional(cls, y: Array) -> Self:
@@ -89,7 +90,7 @@ class ErrorModel:
     def working(self, rows: Observations, mean: Array, slips: Mask, robust: bool = False) -> Working:
         """With `robust`, heavy tails also lower the weights of the rows in them."""
         # A fit that nears zero where no measurement does must not gain weight by it.
-        sizes = self.sizes(np.maximum(np.abs(mean), np.abs(rows.y).min() / 2)) / np.sqrt(rows.weights)
+        sizes = self.sizes(np.maximum(np.abs(mean), np.abs(rows.y).min() / 2)) ** self.weighted / np.sqrt(rows.weights)
         targets, weights, inflation = rows.y, np.where(slips, 0.0, np.square(sizes.min() / sizes)), 1.0
         if rows.censoring is not None:
             scale = _tobit_scale(((rows.y - mean) / sizes)[~slips], rows.censoring[~slips]) * sizes

@@ -25,6 +25,7 @@ def minimise(
     most_steps: int,
     tolerance: float = 0.0,
     bounds: tuple[Array | float, Array | float] = (-np.inf, np.inf),
+    damping: float = 1e-3,
 ) -> Array:
     """Levenberg-Marquardt from `start`, which is returned if the residuals are not finite there.
 
@@ -34,7 +35,7 @@ def minimise(
     with np.errstate(all="ignore"):
         point = np.clip(start, *bounds)
         residuals, slopes = linearise(point)
-        cost, damping, scales = residuals @ residuals, 1e-3, np.zeros(len(start))
+        cost, scales = residuals @ residuals, np.zeros(len(start))
         best, nearest = point, np.inf
         for _ in range(most_steps):
             scales = np.maximum(scales / 2, np.sqrt((slopes * slopes).sum(0)))  # memory keeps unknowns from running off

@@ -1,5 +1,6 @@
 """Each row's nearest others, and points on the way to them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,10 +8,12 @@ from scipy.spatial import KDTree
 
 from pellucid.data.columns import Array, Positions
 from pellucid.numerics.samples import spanning_rows
+from pellucid.numerics.scores import spread
 
 DIRECTIONS = 8  # in which nearness is judged; in more, a tree is no faster than comparing all pairs
 NEIGHBOURS = 10
 MOST_ROWS = 4000
+FEW_LEVELS, STRAY = 30, 1.5
 
 
 def nearest_rows(x: Array, count: int, ranked: bool = True, of: Positions | None = None) -> Positions:
@@ -32,6 +35,28 @@ def nearest_rows(x: Array, count: int, ranked: bool = True, of: Positions | None
     return others[:, 1:] if len(x) > 1 else others
 
 
+def mixtures(
+    x: Array, count: int, rng: np.random.Generator, ranked: Sequence[int], shares: Array | None = None
+) -> Array:
+    """Up to `count` points that each mix a row, drawn by its share, with a near one, input by input.
+
+    An input of few levels takes the level of either. Nearness is judged in the first of the `ranked` inputs.
+    """
+    z = (x - x.mean(0)) / [spread(column) or 1 for column in x.T]
+    rows = rng.choice(len(x), count, p=None if shares is None else shares / shares.sum())
+    near = nearest_rows(z[:, list(ranked[:DIRECTIONS]) or [0]], NEIGHBOURS, False, rows)
+    partners = near[np.arange(count), rng.integers(near.shape[1], size=count)]
+    steps, levels = rng.random((count, x.shape[1])), np.array([len(np.unique(column)) for column in x.T])
+    steps = np.where(levels > FEW_LEVELS, steps, steps.round())
+    # Where inputs are tied to each other, a mixture may break the tie. Mahalanobis's distance shows those.
+    variances, axes = np.linalg.eigh(z.T @ z / len(z))
+    whitening = axes / np.sqrt(np.maximum(variances, 1e-12))
+    distances = np.square((z[rows] + steps * (z[partners] - z[rows])) @ whitening).sum(1)
+    own = np.square(z @ whitening).sum(1)
+    plausible = distances <= STRAY * np.maximum(np.maximum(own[rows], own[partners]), x.shape[1])
+    return np.where(steps == 1, x[partners], x[rows] + steps * (x[partners] - x[rows]))[plausible]
+
+
 @dataclass(frozen=True, eq=False)
 class Segments:
     """Points between neighbouring rows. With correlated inputs they fill much less than the box of the ranges."""
@@ -40,6 +65,7 @@ class Segments:
     starts: Positions  # (points,) among `rows`
     ends: Positions
     points: Array
+    inside: np.ndarray  # whether a point lies between its two rows, and not past one
 
     @classmethod
     def among(cls, x: Array, count: int, margin: float = 0.0, fixed: np.ndarray | None = None) -> "Segments":
@@ -55,4 +81,10 @@ class Segments:
         ends = near[starts, rng.integers(near.shape[1], size=count)]
         moving = ~((rows == low) | (rows == high)).all(0) & (True if fixed is None else ~fixed)
         steps = rng.uniform(-margin, 1, (count, 1)) * moving
-        return cls(rows, starts, ends, np.clip(rows[starts] + steps * (rows[ends] - rows[starts]), low, high))
+        return cls(
+            rows,
+            starts,
+            ends,
+            np.clip(rows[starts] + steps * (rows[ends] - rows[starts]), low, high),
+            steps.min(1) >= 0,
+        )

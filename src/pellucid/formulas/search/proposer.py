@@ -54,11 +54,14 @@ def full_search(ladder: Ladder) -> bool:
         best = ladder.best()
         if not (best.error > tuning.ROUGH and ladder.network_error > tuning.NOISY):
             return False
+        if ladder.network_error > tuning.VERY_NOISY and len(ladder.rows) >= ENOUGH_ROWS:
+            return done >= len(restarts) / 4 - 1
         return done >= len(restarts) / (2 if search.is_near(best) and ladder.is_law(best) else 4)
 
     if not search.settles(restarts, is_hopeless):
         if ladder.best().error > tuning.ROUGH and not ladder.is_law(ladder.best()):
-            search.refinement.approximate()
+            if ladder.measured and ladder.network_error < tuning.NOISY:
+                search.refinement.approximate()
         else:
             search.refinement.compare(len(restarts) + 1)
         ladder.review()

@@ -43,16 +43,42 @@ def shortest(terms: Sum) -> Sum:
 
 
 def unnested(terms: Sum) -> Sum:
-    """4/(1 + 0.5/x) as 4*x/(x + 0.5): longer to describe, but fewer nodes, and what a person would write."""
-    return total([min(_unnestings(term), key=lambda other: size_of((other,))) for term in terms])
+    """4/(1 + 0.5/x) as 4*x/(x + 0.5): longer to describe, but what a person would write."""
+    return total(map(_unnested, terms))
+
+
+def _unnested(term: Term) -> Term:
+    while _clutter(plainer := min(_unnestings(term), key=_clutter)) < _clutter(term):
+        term = plainer
+    return term
+
+
+def _clutter(term: Term) -> int:
+    """Its nodes, and more for each reciprocal or fraction under its line."""
+    below = (base for base, exponent in term.factors if exponent < 0 and isinstance(base, Call))
+    parts = [part for base in below if base.function == BRACKET for part in base.terms]
+    reciprocals = sum(bool(part.factors) and all(power < 0 for _, power in part.factors) for part in parts)
+    return size_of((term,)) + 5 * reciprocals + 3 * sum(type(p.scale) is not Fitted and abs(p.scale) < 1 for p in parts)
 
 
 def _unnestings(term: Term) -> Iterator[Term]:
-    yield term
-    for moved in _moved_factors(term):
+    for moved in (term, *_moved_factors(term)):
         yield moved
-        for place in range(len(moved.factors) if type(moved.scale) is Fitted else 0):
-            yield from _with_other_leaders(moved, place)
+        for place in range(len(moved.factors)):
+            yield from (
+                _with_other_leaders(moved, place) if type(moved.scale) is Fitted else _without_fractions(moved, place)
+            )
+
+
+def _without_fractions(term: Term, place: int) -> Iterator[Term]:
+    """1/(1 + x/2) as 2/(2 + x)."""
+    base, exponent = term.factors[place]
+    if isinstance(base, Call) and base.function == BRACKET and is_whole(exponent):
+        for size in {
+            1 / abs(part.scale) for part in base.terms if type(part.scale) is not Fitted and 0 < abs(part.scale) < 1
+        }:
+            factors = (*term.factors[:place], bracket(scaled(base.terms, size), exponent), *term.factors[place + 1 :])
+            yield Term(term.scale * size**-exponent, factors)
 
 
 def _with_other_leaders(term: Term, place: int) -> Iterator[Term]:

@@ -71,6 +71,7 @@ class Space:
 class TreeCandidate:
     tree: Scored
     space: Space
+    describes = False
 
     @cached_property
     def form(self) -> Form:

@@ -64,6 +64,7 @@ COMPARING_BUDGET, APPROXIMATING_BUDGET = 2e5, 19e5
 # When to stop. Errors are shares of the variance.
 ROUGH = 1e-3  # from here up, a formula that leaves more than noise is only an approximation
 NOISY = 3e-4  # a network's error from which the noise would hide a law that is hard to find
+VERY_NOISY = 0.025  # and from which it would hide any but the plainest
 FAR = 0.03  # the first restart's error from which a law is unlikely to be found without a network
 NEAR = 1.5  # how many times the network's error a formula may have and still be compared closely
 SURELY_SHORTEST = 50.0  # nats: a longer exact formula may be a short one in disguise

@@ -10,8 +10,11 @@ from pellucid.formulas.taylor.projection import project
 
 def polynomials(ladder: Ladder) -> bool:
     task = replace(ladder.task, data=replace(ladder.task.data, numbered={}))
-    if ladder.is_law(ladder.best()) or (task.model is not None and not np.isfinite(task.predictions).all()):
+    if (
+        ladder.network_error > 0.01
+        or ladder.is_law(ladder.best())
+        or (task.model is not None and not np.isfinite(task.predictions).all())
+    ):
         return False
-    if (form := project(task).form).size <= (ladder.request.max_size or np.inf):
-        ladder.offer([form])
+    ladder.offer([project(task).form])
     return ladder.is_exact(ladder.best())

@@ -4,18 +4,16 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from pellucid.data.columns import Array, Positions
 from pellucid.formulas.task import Task
 from pellucid.formulas.taylor.prices import PricedTerms
+from pellucid.numerics.neighbours import mixtures
 from pellucid.numerics.scores import rms, spread
 
 SEARCH_ROWS = 5000
 INDEPENDENT_ROWS = {"data": 1000, "network": 100}  # a network's own small errors are smooth too
-PROBES, STRAY = 3000, 1.5
-NEIGHBOURS, FEW_LEVELS = 12, 30
-GUIDING_INPUTS = 10  # nearness is judged in this many; in more, a tree is slow and nothing is near
+PROBES = 3000
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +47,7 @@ class Points:
 
     def probes(self, task: Task, leverage: Array) -> tuple[Array, Array]:
         """Points between the rows, most of them beside rows of high leverage, and the network's values there."""
-        points = _between(self.x, self.ranked, leverage, np.random.default_rng(task.seed))
+        points = mixtures(self.x, PROBES, np.random.default_rng(task.seed), self.ranked, leverage)
         values = task.network(points) / self.unit
         return points[np.isfinite(values)], values[np.isfinite(values)]
 
@@ -62,20 +60,3 @@ class Points:
 
 def search_rows(task: Task, most: int = SEARCH_ROWS) -> Positions:
     return np.random.default_rng(task.seed).permutation(len(task.x))[:most]
-
-
-def _between(x: Array, ranked: list[int], shares: Array, rng: np.random.Generator) -> Array:
-    """Each point mixes a row, drawn by its share, with a near one. An input of few levels takes the level of either."""
-    z = (x - x.mean(0)) / [spread(column) or 1 for column in x.T]
-    guiding, rows = z[:, ranked[:GUIDING_INPUTS] or [0]], rng.choice(len(x), PROBES, p=shares / shares.sum())
-    near = KDTree(guiding).query(guiding[rows], np.arange(1, min(NEIGHBOURS, len(x)) + 1))[1]
-    partners = near[np.arange(PROBES), rng.integers(near.shape[1], size=PROBES)]
-    steps, levels = rng.random((PROBES, x.shape[1])), np.array([len(np.unique(column)) for column in x.T])
-    steps = np.where(levels > FEW_LEVELS, steps, steps.round())
-    # Where inputs are tied to each other, a mixture may break the tie. Mahalanobis's distance shows those.
-    variances, axes = np.linalg.eigh(z.T @ z / len(z))
-    whitening = axes / np.sqrt(np.maximum(variances, 1e-12))
-    distances = np.square((z[rows] + steps * (z[partners] - z[rows])) @ whitening).sum(1)
-    own = np.square(z @ whitening).sum(1)
-    plausible = distances <= STRAY * np.maximum(np.maximum(own[rows], own[partners]), x.shape[1])
-    return np.where(steps == 1, x[partners], x[rows] + steps * (x[partners] - x[rows]))[plausible]

@@ -1,0 +1,33 @@
+"""What would stop an engineer from reading a formula. Only a true law may hold such parts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pellucid.data.columns import Array
+from pellucid.expressions.evaluation import evaluate
+from pellucid.expressions.functions import FUNCTIONS
+from pellucid.expressions.tree import Call, symbols, walk
+from pellucid.formulas.form import Form
+
+MOST_CONSTANTS = 30  # of the default formula
+STEEPEST, ORDINARY = 6.0, 1e8
+FEWEST_PERIODS = 2.0
+
+
+def is_readable(form: Form, x: Array, inputs: Sequence[str], periodic: bool) -> bool:
+    """No steep power and no constant of outlandish size. No wave, unless it may be `periodic` and repeats."""
+    sizes = np.abs(list(form.constants.values()))
+    if ((sizes > ORDINARY) | ((sizes < 1 / ORDINARY) & (sizes > 0))).any():
+        return False
+    known = form.known(x, inputs)
+    for node in (node for node in walk(form.expression) if isinstance(node, Call)):
+        if node.function == "pow" and not set(symbols(node.arguments[1])) & set(inputs):
+            plain = np.abs(evaluate(node.arguments[1], known, len(x))).max() <= STEEPEST
+        elif period := FUNCTIONS[node.function].period:
+            plain = periodic and np.ptp(evaluate(node.arguments[0], known, len(x))) > FEWEST_PERIODS * period
+        else:
+            continue
+        if not plain:
+            return False
+    return True
