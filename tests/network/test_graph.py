@@ -14,7 +14,7 @@ from pellucid.network.links import LINKS
 from pellucid.network.model import Model
 from pellucid.network.onnx_graph import to_onnx
 from pellucid.network.operations import Activation, Add, Concatenate, Dense, Multiply, Scale, Select
-from pellucid.network.saving import restore
+from pellucid.network.readers.onnx.record import restore
 from pellucid.numerics.blocks import tensor
 
 

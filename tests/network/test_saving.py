@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import pellucid
-from pellucid.network import saving
+from pellucid.network.readers.onnx.record import restore
 
 
 @pytest.mark.parametrize(("change", "whole"), [(1e-15, True), (1e-6, False)])
@@ -14,5 +14,5 @@ def test_a_file_from_a_machine_that_rounds_differently_opens_whole(monkeypatch, 
     points, weights = np.polynomial.legendre.leggauss(32)
     with monkeypatch.context() as elsewhere:
         elsewhere.setattr(np.polynomial.legendre, "leggauss", lambda _: (points, weights * (1 + change)))
-        saved = saving.recorded(model)
-    assert (saving.restore(saved) is not None) == whole
+        saved = model.recorded()
+    assert (restore(saved) is not None) == whole

@@ -16,7 +16,6 @@ from pellucid.expressions.evaluation import evaluate
 from pellucid.expressions.tree import Call, Expression, Symbol, symbols
 from pellucid.network.onnx_graph import ACTIVATIONS, IR_VERSION, OPSET, Nodes
 from pellucid.network.readers.onnx.interpreter import interpret
-from pellucid.network.saving import recorded
 
 Value = str | float  # the name of a column of values, or one number
 OPERATORS = {
@@ -57,7 +56,7 @@ UNARY: dict[str, Callable[[Nodes, str], str]] = {
 
 
 def write(program: Program) -> onnx.ModelProto:
-    saved = recorded(program.model) if program.model else _of_formulas(program)
+    saved = program.model.recorded() if program.model else _of_formulas(program)
     lines = [f'x[:, {index}] is "{each.name}", {each.validity}' for index, each in enumerate(program.inputs)]
     lines += [f'y[:, {index}] is "{name}"' for index, name in enumerate(program.outputs)]
     saved.doc_string = "\n".join([program.title, *lines, *program.checks])
@@ -88,9 +87,9 @@ def _of_formulas(program: Program) -> onnx.ModelProto:
     inputs, outputs = tuple(each.name for each in program.inputs), tuple(program.outputs)
     named = inputs != model.inputs, outputs != model.outputs
     ranges = {each.name: each.bounds for each in program.inputs if each.bounds}
-    return recorded(
-        replace(model, inputs=inputs, outputs=outputs, inputs_named=named[0], outputs_named=named[1], ranges=ranges)
-    )
+    return replace(
+        model, inputs=inputs, outputs=outputs, inputs_named=named[0], outputs_named=named[1], ranges=ranges
+    ).recorded()
 
 
 class _Graph:

@@ -9,22 +9,36 @@ A tangent ∂value/∂z has shape (rows, units, width), or (rows, width) for as 
 
 from collections import defaultdict
 from itertools import accumulate, product
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
 from pellucid.network.activations import slope_and_bend
-from pellucid.network.operations import Activation, Add, Dense, Multiply, Operation, Scale
+from pellucid.network.operations import Activation, Add, Dense, Multiply, Operation, Scale, Step
 from pellucid.numerics.blocks import row_blocks
-
-if TYPE_CHECKING:
-    from pellucid.network.graph import Graph
 
 Tangents = dict[int, Tensor]  # by trained layer
 
 
-def weighted_hessian(graph: "Graph", x: Tensor, coefficients: Tensor) -> Tensor:
+class Traceable(Protocol):
+    """What is needed of a Graph."""
+
+    @property
+    def steps(self) -> tuple[Step, ...]: ...
+
+    @property
+    def widths(self) -> list[int]: ...
+
+    @property
+    def layers(self) -> dict[int, Dense]: ...
+
+    def trace(self, x: Tensor, seed: Tensor | int, wanted: list[int]) -> tuple[list[Tensor], list[Tensor]]: ...
+
+    def feed(self, layer: int, values: list[Tensor]) -> Tensor: ...
+
+
+def weighted_hessian(graph: Traceable, x: Tensor, coefficients: Tensor) -> Tensor:
     """`Σ coefficients[n, k] ∇² f_k(x_n)`, shape (weights, weights)."""
     sizes = [units * width for units, width in (layer.shape for layer in graph.layers.values())]
     starts = dict(zip(graph.layers, accumulate(sizes, initial=0), strict=False))

@@ -9,17 +9,23 @@ from torch import Tensor
 
 from pellucid.errors import PellucidError
 from pellucid.network.activations import FUNCTIONS
+from pellucid.network.curvature import weighted_hessian
 from pellucid.network.jacobian import Jacobian
 from pellucid.network.network import Network
-from pellucid.network.operations import Activation, Add, Concatenate, Dense, Multiply, Operation, Scale, Select, moved
+from pellucid.network.operations import (
+    Activation,
+    Add,
+    Concatenate,
+    Dense,
+    Multiply,
+    Operation,
+    Scale,
+    Select,
+    Step,
+    moved,
+)
 from pellucid.numerics.blocks import tensor
 from pellucid.numerics.devices import CPU
-
-
-@dataclass(frozen=True)
-class Step:
-    operation: Operation
-    sources: tuple[int, ...]  # value 0 is the input, and value i + 1 is the result of step i
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,8 +136,6 @@ class Graph(Network):
         return values[-1][:, output], Jacobian(tuple(slopes), tuple(self.feed(layer, values) for layer in self.layers))
 
     def weighted_hessian(self, x: Tensor, coefficients: Tensor) -> Tensor:
-        from pellucid.network.curvature import weighted_hessian
-
         return weighted_hessian(self, x, coefficients)
 
 

@@ -1,23 +1,27 @@
 """A trained regression model with its names, whichever framework it came from."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pellucid.checks import Checks
+from pellucid.checks import Checks, checks_to_json
+from pellucid.data.categories import described
 from pellucid.data.columns import Array, default_names, query_points
 from pellucid.display import Displayed, counted, listed
 from pellucid.errors import PellucidError, require_choice
-from pellucid.files import PathLike
+from pellucid.files import PathLike, write_atomically
 from pellucid.network.graph import Graph, GraphBuilder
 from pellucid.network.links import IDENTITY, Link
 from pellucid.network.network import Network
 from pellucid.network.operations import Activation, Concatenate, Dense, Select, restore
 from pellucid.numerics.blocks import row_blocks, tensor
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,14 @@ class Member:
             self, network=self.network.to(device), decay=None if self.decay is None else self.decay.to(device)
         )
 
+    def about(self) -> dict[str, Any]:
+        """All but its network, as JSON."""
+        return {
+            "outputs": self.outputs,
+            "decay": None if self.decay is None else self.decay.tolist(),
+            "holdout": self.holdout and asdict(self.holdout),
+        }
+
     def decay_at(self, level: float) -> Tensor:
         """One decay for every weight, except any that this member's own training left free."""
         own = self.decay
@@ -74,6 +86,7 @@ class Model(Displayed):
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # of the training rows, where known
     fingerprint: str | None = None  # of the training rows, where known
     checks: Checks = ()
+    training_mask: tuple[bool, ...] | None = None  # for each row of its own table: did that row train it?
 
     @classmethod
     def of(cls, network: Network, **fields: Any) -> Self:
@@ -119,14 +132,30 @@ class Model(Displayed):
         )
         return Model(
             members, self.inputs, (name,), (self.links[index],), self.inputs_named, self.outputs_named, self.ranges,
-            self.fingerprint, self.checks,
+            self.fingerprint, self.checks, self.training_mask,
         )  # fmt: skip
 
     def save(self, path: PathLike) -> None:
         """Write an ONNX file that any runtime can run, and from which `load` restores this Model whole."""
-        from pellucid.network.saving import save
+        write_atomically(path, self.recorded().SerializeToString())
 
-        save(self, path)
+    def recorded(self) -> "ModelProto":
+        """What `save` writes. docs/formats.md describes the record."""
+        from pellucid.network.saving import recorded
+
+        about = {
+            "inputs": self.inputs,
+            "indicators": described(self.inputs),
+            "outputs": self.outputs,
+            "links": [link.name for link in self.links],
+            "inputs_named": self.inputs_named,
+            "outputs_named": self.outputs_named,
+            "ranges": dict(self.ranges),
+            "fingerprint": self.fingerprint,
+            "training_mask": self.training_mask and "".join("1" if flag else "0" for flag in self.training_mask),
+            "checks": checks_to_json(self.checks),
+        }
+        return recorded(self.graph(), about, [(cast(Graph, each.network), each.about()) for each in self.members])
 
     def export(self, format: Any = None, path: PathLike | None = None, **options: Any) -> Any:
         """The exact equation of the whole network with its scalers, in any format that a Formula exports to."""

@@ -84,6 +84,12 @@ class Select:
 Operation = Dense | Scale | Activation | Add | Multiply | Concatenate | Select
 
 
+@dataclass(frozen=True)
+class Step:
+    operation: Operation
+    sources: tuple[int, ...]  # value 0 is the input, and value i + 1 is the result of step i
+
+
 def moved(operation: Operation, device: torch.device) -> Operation:
     tensors: dict[str, Any] = {
         name: part.to(device) for name, part in vars(operation).items() if isinstance(part, Tensor)

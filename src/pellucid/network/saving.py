@@ -5,99 +5,37 @@ docs/formats.md describes the record.
 """
 
 import json
-import math
-from collections.abc import Iterator
-from dataclasses import asdict, fields
-from typing import Any, get_args
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+from typing import Any
 
 import numpy as np
 import onnx
 from onnx import numpy_helper
 from torch import Tensor
 
-from pellucid.checks import checks_from_json, checks_to_json
-from pellucid.data.categories import described, restored
-from pellucid.errors import PellucidError
-from pellucid.files import PathLike, write_atomically
-from pellucid.network.graph import Graph, GraphBuilder
-from pellucid.network.links import LINKS
-from pellucid.network.model import Holdout, Member, Model
+from pellucid.network.graph import Graph
 from pellucid.network.onnx_graph import to_onnx
-from pellucid.network.operations import Operation
-from pellucid.numerics.blocks import tensor
 
 FORMAT = 1
 KEY = "pellucid"
-OPERATIONS = {kind.__name__: kind for kind in get_args(Operation)}
 
 
-def save(model: Model, path: PathLike) -> None:
-    write_atomically(path, recorded(model).SerializeToString())
-
-
-def recorded(model: Model) -> onnx.ModelProto:
-    saved = to_onnx(model.graph())
+def recorded(whole: Graph, about: dict[str, Any], members: Sequence[tuple[Graph, dict[str, Any]]]) -> onnx.ModelProto:
+    """The graph of a whole model, with what is known `about` it and about each of its members."""
+    saved = to_onnx(whole)
     names = {_key(numpy_helper.to_array(constant)): constant.name for constant in saved.graph.initializer}
-    record = {
-        "format": FORMAT,
-        "inputs": model.inputs,
-        "indicators": described(model.inputs),
-        "outputs": model.outputs,
-        "links": [link.name for link in model.links],
-        "inputs_named": model.inputs_named,
-        "outputs_named": model.outputs_named,
-        "ranges": dict(model.ranges),
-        "fingerprint": model.fingerprint,
-        "checks": checks_to_json(model.checks),
-        "members": [
-            {
-                "outputs": member.outputs,
-                "decay": None if member.decay is None else member.decay.tolist(),
-                "holdout": member.holdout and asdict(member.holdout),
-                "steps": list(_described(member, names)),
-            }
-            for member in model.members
-        ],
-    }
-    saved.metadata_props.add(key=KEY, value=json.dumps(record))
+    described = [known | {"steps": list(_described(graph, names))} for graph, known in members]
+    saved.metadata_props.add(key=KEY, value=json.dumps({"format": FORMAT, **about, "members": described}))
     return saved
-
-
-def restore(saved: onnx.ModelProto) -> Model | None:
-    """The Model that `save` wrote, or None if the file is another's or its graph has been edited since."""
-    text = next((entry.value for entry in saved.metadata_props if entry.key == KEY), None)
-    if text is None:
-        return None
-    try:
-        record = json.loads(text)
-        if record["format"] <= FORMAT:
-            _require_within(record, saved.graph)
-            model = _rebuilt(record, {constant.name: constant for constant in saved.graph.initializer})
-            return model if _same(to_onnx(model.graph()).graph, saved.graph) else None
-    except (AttributeError, LookupError, TypeError, ValueError, RuntimeError):
-        return None
-    raise PellucidError(f"This file has format {record['format']}, from a later pellucid. Upgrade pellucid to open it.")
-
-
-def _same(ours: onnx.GraphProto, theirs: onnx.GraphProto) -> bool:
-    """But for rounding: the constants that spell out an activation differ in their last digits between machines."""
-    return ours.node == theirs.node and all(
-        own == other
-        or (
-            (own.name, own.dims, own.data_type) == (other.name, other.dims, other.data_type)
-            and np.allclose(numpy_helper.to_array(own), numpy_helper.to_array(other), rtol=1e-11, atol=0)
-        )
-        for own, other in zip(ours.initializer, theirs.initializer, strict=True)
-    )
 
 
 def _key(array: np.ndarray) -> tuple[tuple[int, ...], bytes]:
     return array.shape, array.tobytes()
 
 
-def _described(member: Member, names: dict[tuple[tuple[int, ...], bytes], str]) -> Iterator[dict[str, Any]]:
-    assert isinstance(member.network, Graph)
-    for step in member.network.steps:
+def _described(graph: Graph, names: dict[tuple[tuple[int, ...], bytes], str]) -> Iterator[dict[str, Any]]:
+    for step in graph.steps:
         settings = {field.name: getattr(step.operation, field.name) for field in fields(step.operation)}
         tensors = {key: names[_key(value.numpy())] for key, value in settings.items() if isinstance(value, Tensor)}
         yield {
@@ -106,48 +44,3 @@ def _described(member: Member, names: dict[tuple[tuple[int, ...], bytes], str]) 
             "tensors": tensors,
             "settings": {key: value for key, value in settings.items() if key not in tensors},
         }
-
-
-def _require_within(record: dict[str, Any], graph: onnx.GraphProto) -> None:
-    """A true record describes no more than its graph holds, so a false one cannot ask for more time or memory."""
-    sizes = {constant.name: math.prod(constant.dims) for constant in graph.initializer}
-    steps = [step for member in record["members"] for step in member["steps"]]
-    outputs, columns = len(record["outputs"]), sum(len(member["outputs"]) for member in record["members"])
-    numbers = sum(sizes[name] for step in steps for name in step["tensors"].values())
-    if (
-        len(steps) > len(graph.node)
-        or numbers > sum(sizes.values())
-        or outputs * columns > max(sum(sizes.values()), 2**24)
-        or any(constant.data_location == onnx.TensorProto.EXTERNAL for constant in graph.initializer)
-    ):
-        raise ValueError("the record does not describe this graph")
-
-
-def _rebuilt(record: dict[str, Any], constants: dict[str, onnx.TensorProto]) -> Model:
-    members = []
-    for member in record["members"]:
-        builder, end = GraphBuilder(len(record["inputs"])), 0
-        for step in member["steps"]:
-            tensors = {key: tensor(numpy_helper.to_array(constants[name])) for key, name in step["tensors"].items()}
-            settings = {key: tuple(v) if isinstance(v, list) else v for key, v in step["settings"].items()}
-            end = builder.add(OPERATIONS[step["operation"]](**tensors, **settings), *step["sources"])
-        decay = None if member["decay"] is None else tensor(member["decay"])
-        network = builder.finish(end)
-        if len(member["outputs"]) != builder.widths[end] or (
-            decay is not None and decay.shape != network.weights.shape
-        ):
-            raise ValueError("the record contradicts itself")
-        tried = member["holdout"]
-        holdout = tried and Holdout(tuple(map(float, tried["quantiles"])), bool(tried["grouped"]))
-        members.append(Member(network, tuple(member["outputs"]), decay, holdout or None))
-    return Model(
-        tuple(members),
-        restored([str(name) for name in record["inputs"]], record.get("indicators", {})),
-        tuple(map(str, record["outputs"])),
-        tuple(LINKS[name] for name, _ in zip(record["links"], record["outputs"], strict=True)),
-        record["inputs_named"],
-        record["outputs_named"],
-        {name: (float(low), float(high)) for name, (low, high) in record["ranges"].items()},
-        record["fingerprint"] and np.frombuffer(bytes.fromhex(record["fingerprint"]), ">u4").tobytes().hex(),
-        checks_from_json(record["checks"]),
-    )

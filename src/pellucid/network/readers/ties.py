@@ -7,9 +7,9 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from pellucid.network.graph import Graph, Step
+from pellucid.network.graph import Graph
 from pellucid.network.jacobian import Jacobian
-from pellucid.network.operations import Dense
+from pellucid.network.operations import Dense, Step
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from pellucid.errors import PellucidError
-from pellucid.network.graph import Graph, GraphBuilder, Step
-from pellucid.network.operations import Activation, Add, Concatenate, Dense, Multiply, Operation, Scale, Select
+from pellucid.network.graph import Graph, GraphBuilder
+from pellucid.network.operations import Activation, Add, Concatenate, Dense, Multiply, Operation, Scale, Select, Step
 from pellucid.network.readers import limits
 from pellucid.network.readers.ties import tied
 from pellucid.numerics.blocks import tensor

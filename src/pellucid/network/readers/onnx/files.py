@@ -13,9 +13,9 @@ from pellucid.network.graph import Graph
 from pellucid.network.model import Model
 from pellucid.network.readers import limits
 from pellucid.network.readers.onnx.interpreter import interpret
+from pellucid.network.readers.onnx.record import restore
 from pellucid.network.readers.onnx.wire import require_few_fields
 from pellucid.network.readers.ties import tied
-from pellucid.network.saving import restore
 
 
 def read_onnx(saved: onnx.ModelProto, folder: Path | None = None) -> Model:
