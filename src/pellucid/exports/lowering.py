@@ -17,7 +17,7 @@ from pellucid.expressions.tree import Expression, Number, Symbol, add, call, neg
 from pellucid.formulas.formula import Formula, Formulas
 from pellucid.network.graph import Graph
 from pellucid.network.model import Model
-from pellucid.network.operations import Activation, Add, Concatenate, Dense, Multiply, Operation, Scale, Select
+from pellucid.network.operations import Activation, Add, Concatenate, Dense, Extreme, Multiply, Operation, Scale, Select
 
 Units = tuple[str, ...]
 
@@ -149,4 +149,6 @@ class _Stages:
                 rule = add(map(Symbol, sources))
             case Multiply():
                 rule = call("mul", *map(Symbol, sources))
+            case Extreme(largest):
+                rule = call("max" if largest else "min", *map(Symbol, sources))
         return Layer(f"h{number}", width, rule, tables)

@@ -15,7 +15,7 @@ from pellucid.formulas.taylor.monomials import Powers, divisors, raised, up_to
 from pellucid.formulas.taylor.series import Series
 from pellucid.network.graph import Graph
 from pellucid.network.model import Model
-from pellucid.network.operations import Activation, Dense, Multiply, Operation, Scale
+from pellucid.network.operations import Activation, Dense, Extreme, Multiply, Operation, Scale
 from pellucid.numerics.blocks import row_blocks, tensor
 
 
@@ -76,6 +76,8 @@ class Jets:
                 return self.composed(operation, *jets)
             case Multiply():
                 return self.times(*jets)
+            case Extreme():
+                return torch.where(operation.takes_left(jets[0][0], jets[1][0]), *jets)
             case Dense(weight):
                 return torch.cat([operation(jets[0][:1]), jets[0][1:] @ weight.T])
             case Scale(_, factor):
