@@ -13,7 +13,7 @@ from pellucid.network.graph import GraphBuilder
 from pellucid.network.links import LINKS
 from pellucid.network.model import Model
 from pellucid.network.onnx_graph import to_onnx
-from pellucid.network.operations import Activation, Add, Concatenate, Dense, Multiply, Scale, Select
+from pellucid.network.operations import Activation, Add, Concatenate, Dense, Extreme, Multiply, Scale, Select
 from pellucid.network.readers.onnx.record import restore
 from pellucid.numerics.blocks import tensor
 
@@ -31,7 +31,7 @@ def random_graph(seed):
         return builder.add(Dense(normal(units, builder.widths[source]), bias, trained), source)
 
     last = dense(0, 4)
-    for kind in rng.integers(8, size=9):
+    for kind in rng.integers(10, size=9):
         width, earlier = builder.widths[last], int(rng.integers(last + 1))
         peer = earlier if builder.widths[earlier] == width else dense(earlier, width)
         if kind < 2:
@@ -43,7 +43,7 @@ def random_graph(seed):
         elif kind == 4:
             last = builder.add(Select(tuple(rng.integers(width, size=3).tolist())), last)
         else:
-            last = builder.add([Add(), Multiply(), Concatenate()][kind - 5], last, peer)
+            last = builder.add([Add(), Multiply(), Concatenate(), Extreme(True), Extreme(False)][kind - 5], last, peer)
     return builder.finish(dense(last, 2) if seed % 2 else builder.add(Select((0, 0)), last)), normal(7, 3)
 
 

@@ -7,7 +7,13 @@ from torch import nn
 
 from pellucid import PellucidError, compile_relu, knots, linear_piece, load
 
-ACTIVATIONS = st.sampled_from([nn.ReLU(), nn.LeakyReLU(0.1), nn.Hardtanh(-0.2, 0.3)])
+
+class Envelope(nn.Module):
+    def forward(self, z):
+        return torch.minimum(torch.maximum(z, z.roll(1, 1) - 0.1), 0.5 - z.roll(2, 1))
+
+
+ACTIVATIONS = st.sampled_from([nn.ReLU(), nn.LeakyReLU(0.1), nn.Hardtanh(-0.2, 0.3), Envelope()])
 
 
 def deep(seed, activation, depth=3, outputs=1):

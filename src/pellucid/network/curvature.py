@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from pellucid.network.activations import slope_and_bend
-from pellucid.network.operations import Activation, Add, Dense, Multiply, Operation, Scale, Step
+from pellucid.network.operations import Activation, Add, Dense, Extreme, Multiply, Operation, Scale, Step
 from pellucid.numerics.blocks import row_blocks
 
 Tangents = dict[int, Tensor]  # by trained layer
@@ -119,9 +119,13 @@ def _push(operation: Operation, tangents: list[Tensor | None], inputs: list[Tens
         return present[0][:, :, None] * matrix if present[0].ndim == 2 else present[0] @ matrix
     if isinstance(operation, Scale):
         return present[0] * operation.factor
-    if isinstance(operation, Multiply):
-        present = [_scaled(t, other) for t, other in zip(tangents, inputs[::-1], strict=True) if t is not None]
-    if isinstance(operation, Add | Multiply):
+    if isinstance(operation, Multiply | Extreme):
+        slopes = inputs[::-1]
+        if isinstance(operation, Extreme):
+            left = operation.takes_left(*inputs).double()
+            slopes = [left, 1 - left]
+        present = [_scaled(t, slope) for t, slope in zip(tangents, slopes, strict=True) if t is not None]
+    if isinstance(operation, Add | Multiply | Extreme):
         return Add()(*(present if len({t.ndim for t in present}) == 1 else map(_full, present)))
     rows, units = present[0].shape[:2]
     parts = zip(tangents, inputs, strict=True)

@@ -17,6 +17,7 @@ from pellucid.network.operations import (
     Add,
     Concatenate,
     Dense,
+    Extreme,
     Multiply,
     Operation,
     Scale,
@@ -112,6 +113,8 @@ class Graph(Network):
         for value, step in enumerate(self.steps, 1):
             if trained.intersection(step.sources):
                 trained.add(value)
+                if isinstance(step.operation, Extreme):
+                    return False
                 if isinstance(step.operation, Activation) and not FUNCTIONS[step.operation.name].smooth:
                     return False
         return True
@@ -184,7 +187,7 @@ def _width_after(operation: Operation, widths: list[int]) -> int:
             return width
         case Activation(name), [width] if name in FUNCTIONS:
             return width
-        case (Add(), [width, *_]) | (Multiply(), [width, _]) if set(widths) == {width}:
+        case (Add(), [width, *_]) | (Multiply() | Extreme(), [width, _]) if set(widths) == {width}:
             return width
         case Concatenate(), [_, *_]:
             return sum(widths)

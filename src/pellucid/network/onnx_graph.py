@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 from torch import Tensor
 
 from pellucid.network.graph import Graph
-from pellucid.network.operations import Activation, Add, Concatenate, Dense, Multiply, Operation, Scale, Select
+from pellucid.network.operations import Activation, Add, Concatenate, Dense, Extreme, Multiply, Operation, Scale, Select
 
 OPSET = 17
 IR_VERSION = 8  # the oldest that has this opset, so that the most runtimes open the file
@@ -147,6 +147,8 @@ def _write(node: Nodes, operation: Operation, inputs: list[str]) -> str:
             return total
         case Multiply():
             return node("Mul", *inputs)
+        case Extreme(largest):
+            return node("Max" if largest else "Min", *inputs)
         case Concatenate():
             return node("Concat", *inputs, axis=1)
         case Select(columns):

@@ -66,6 +66,19 @@ class Multiply:
 
 
 @dataclass(frozen=True)
+class Extreme:
+    """The larger or the smaller of two values of one width. Built from a difference, it would lose the smaller."""
+
+    largest: bool
+
+    def __call__(self, left: Tensor, right: Tensor) -> Tensor:
+        return torch.maximum(left, right) if self.largest else torch.minimum(left, right)
+
+    def takes_left(self, left: Tensor, right: Tensor) -> Tensor:
+        return left > right if self.largest else left <= right
+
+
+@dataclass(frozen=True)
 class Concatenate:
     def __call__(self, *parts: Tensor) -> Tensor:
         return torch.cat(parts, -1)
@@ -81,7 +94,7 @@ class Select:
         return x[..., list(self.columns)]
 
 
-Operation = Dense | Scale | Activation | Add | Multiply | Concatenate | Select
+Operation = Dense | Scale | Activation | Add | Multiply | Extreme | Concatenate | Select
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from pellucid.data.columns import Array, query_points
 from pellucid.errors import PellucidError
 from pellucid.network.graph import Graph
 from pellucid.network.model import Model
-from pellucid.network.operations import Activation, Dense, Multiply, Scale
+from pellucid.network.operations import Activation, Dense, Extreme, Multiply, Scale, Step
 from pellucid.network.readers import open_model
 from pellucid.numerics.blocks import row_blocks, tensor
 
@@ -50,13 +51,15 @@ def linear_piece(model: Any, at: Any) -> Piece:
     slopes, normals, room = [torch.eye(len(point), dtype=torch.float64)], [np.empty((0, len(point)))], [np.empty(0)]
     for step in graph.steps:
         operation, before = step.operation, [slopes[source] for source in step.sources]
+        if isinstance(operation, Activation | Extreme):
+            z, tilt = _past_bend(step, values), before[0] - sum(before[1:])
+            normals.append(torch.where(z > 0, -tilt, tilt).T.numpy())
+            room.append(z.abs().numpy())
         if isinstance(operation, Activation):
-            z, bend = values[step.sources[0]], _bend(operation)
-            side = torch.where(z > bend, 1.0, -1.0).double()
-            below, here, above = operation(tensor([bend - 1, bend, bend + 1]))
-            slopes.append(before[0] * torch.where(z > bend, above - here, here - below))
-            normals.append((-side * before[0]).T.numpy())
-            room.append((z - bend).abs().numpy())
+            below, here, above = operation(_bend(operation) + tensor([-1, 0, 1]))
+            slopes.append(before[0] * torch.where(z > 0, above - here, here - below))
+        elif isinstance(operation, Extreme):
+            slopes.append(torch.where(operation.takes_left(*(values[source] for source in step.sources)), *before))
         elif isinstance(operation, Dense):
             slopes.append(before[0] @ operation.weight.T)
         else:
@@ -77,16 +80,14 @@ def knots(model: Any, start: Any, end: Any) -> Knots:
     model = open_model(model, None)
     graph, first, last = _linear_spline(model), one_point(start, model, "start"), one_point(end, model, "end")
 
-    def along(part: Graph, fractions: Array) -> Array:
-        return part(tensor(first + fractions[:, None] * (last - first))).numpy()
-
     fractions, widest = np.array([0.0, 1.0]), max(graph.widths)
     for step in graph.steps:
-        if isinstance(step.operation, Activation):
-            feed, found = replace(graph, steps=graph.steps[: step.sources[0]]), [fractions]
+        if isinstance(step.operation, Activation | Extreme):
+            feed, found = replace(graph, steps=graph.steps[: max(step.sources)]), [fractions]
             for rows in row_blocks(len(fractions) - 1, widest):
                 ends = fractions[rows.start : rows.stop + 1]
-                z = along(feed, ends) - _bend(step.operation)  # linear between the knots of the layers before
+                values = feed.values(tensor(first + ends[:, None] * (last - first)))
+                z = _past_bend(step, values).numpy()  # linear between the knots of the layers before
                 piece, unit = np.nonzero(np.sign(z[:-1]) * np.sign(z[1:]) < 0)
                 found.append(
                     ends[piece] + np.diff(ends)[piece] * z[piece, unit] / (z[piece, unit] - z[piece + 1, unit])
@@ -122,6 +123,12 @@ def _linear_spline(model: Model) -> Graph:
                 "Use its .slopes, or taylor with `at`."
             )
     return graph
+
+
+def _past_bend(step: Step, values: list[Tensor]) -> Tensor:
+    """What changes its sign where each unit of a kinked step switches."""
+    z = values[step.sources[0]]
+    return z - (_bend(step.operation) if isinstance(step.operation, Activation) else values[step.sources[1]])
 
 
 def _bend(activation: Activation) -> float:

@@ -38,14 +38,14 @@ def clipped(z: Signal, low: Any = None, high: Any = None) -> Signal:
 def maximum(left: Any, right: Any) -> Signal:
     z, other = (left, right) if isinstance(left, Signal) else (right, left)
     if isinstance(other, Signal):
-        return (z - other).apply("relu") + other
+        return z.extreme(other, largest=True)
     return z.apply_each("at_least", other, idle=-math.inf)
 
 
 def minimum(left: Any, right: Any) -> Signal:
     z, other = (left, right) if isinstance(left, Signal) else (right, left)
     if isinstance(other, Signal):
-        return (z - other).apply("at_most", 0) + other
+        return z.extreme(other, largest=False)
     return z.apply_each("at_most", other, idle=math.inf)
 
 

@@ -16,7 +16,18 @@ import numpy as np
 
 from pellucid.errors import PellucidError
 from pellucid.network.graph import Graph, GraphBuilder
-from pellucid.network.operations import Activation, Add, Concatenate, Dense, Multiply, Operation, Scale, Select, Step
+from pellucid.network.operations import (
+    Activation,
+    Add,
+    Concatenate,
+    Dense,
+    Extreme,
+    Multiply,
+    Operation,
+    Scale,
+    Select,
+    Step,
+)
 from pellucid.network.readers import limits
 from pellucid.network.readers.ties import tied
 from pellucid.numerics.blocks import tensor
@@ -207,6 +218,9 @@ class Signal:
         if np.any(np.less_equal(base, 0)):
             raise Unsupported("its base is not positive")
         return (self * np.log(base)).apply("exp")
+
+    def extreme(self, other: "Signal", largest: bool) -> "Signal":
+        return self._combined(Extreme(largest), other)
 
     def _combined(self, operation: Operation, other: "Signal") -> "Signal":
         return self._each([self, other], [], lambda values, _: self.tracer.add(operation, *values))

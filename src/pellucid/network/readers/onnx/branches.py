@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from pellucid.network.operations import Activation, Add, Multiply, Operation, Scale
-from pellucid.network.readers.tracing import Signal, Tracer
+from pellucid.network.operations import Activation, Add, Extreme, Multiply, Operation, Scale
+from pellucid.network.readers.tracing import Signal, Tracer, Unsupported
 
 
 def where(tracer: Tracer, condition: Any, chosen: Any, otherwise: Any) -> Signal:
@@ -20,6 +20,8 @@ def where(tracer: Tracer, condition: Any, chosen: Any, otherwise: Any) -> Signal
 def _gated(gate: Signal, branch: Any) -> Signal:
     """`gate * branch`. Where the gate is shut, the branch's logarithms, roots and exponentials are taken of one."""
     if not isinstance(branch, Signal):
+        if not np.isfinite(branch).all():
+            raise Unsupported("one of its branches is not a finite number")
         return gate * branch
     tracer = gate.tracer
     labels, gates = tracer.broadcast(branch.labels, gate.labels)
@@ -43,7 +45,7 @@ def _made_in_place(tracer: Tracer, end: int) -> set[int]:
     found, waiting = set(), [end]
     while waiting:
         step = tracer.steps.get(value := waiting.pop())
-        if value not in found and step and isinstance(step.operation, Activation | Scale | Add | Multiply):
+        if value not in found and step and isinstance(step.operation, Activation | Scale | Add | Multiply | Extreme):
             tracer.numbers.spend(10)
             found.add(value)
             waiting += step.sources
