@@ -128,3 +128,11 @@ def test_a_worker_killed_midway_loses_nothing(client, tmp_path):
     with parallel_config(backend="dask"):
         assert jobs.run_jobs("Looking up", partial(work, np.arange(100_000)), range(8), None) == list(range(8))
     assert (tmp_path / "killed").exists()
+
+
+def test_jobs_started_by_every_thread_of_the_cluster_still_find_a_thread(client):
+    def nested(start):
+        with parallel_config(backend="dask"):
+            return jobs.run_jobs("", abs, [-start, -5], None)
+
+    assert [future.result(timeout=60) for future in client.map(nested, [1, 2, 3])] == [[1, 5], [2, 5], [3, 5]]

@@ -12,7 +12,8 @@ def cholesky(matrix: Tensor, diagonal: Tensor | float) -> Tensor | None:
     factor.diagonal().add_(diagonal)
     failed = matrix.new_zeros((), dtype=torch.int32)
     torch.linalg.cholesky_ex(factor, out=(factor, failed))
-    return None if failed else factor
+    # CUDA reports success for a matrix with NaN. Whatever is not finite reaches the factor's diagonal.
+    return None if failed | ~factor.diagonal().isfinite().all() else factor
 
 
 def inverse_diagonal(factor: Tensor) -> Tensor:

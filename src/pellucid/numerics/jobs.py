@@ -82,11 +82,13 @@ def _results(
     task: str, work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None, prefer: str
 ) -> Iterator[Result]:
     check_jobs(n_jobs)
-    client = getattr(get_active_backend()[0], "client", None)
+    backend = get_active_backend()[0]
     workers = min(effective_n_jobs(n_jobs), len(items))
     with one_thread():
-        if client is not None:
-            results = _on_cluster(client, work, items)
+        if hasattr(backend, "client"):
+            results = _on_cluster(backend, work, items)
+        elif workers > 1 and not backend.supports_return_generator:
+            results = _in_one_batch(work, items, workers)
         elif workers > 1:
             pool = Parallel(workers, prefer=prefer, return_as="generator")
             results = pool(delayed(_alone)(work, item) for item in items)
@@ -108,7 +110,18 @@ def _pickled(work: Callable[..., Any]) -> bytes | None:
         return None
 
 
-def _on_cluster(client: Any, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def _in_one_batch(work: Callable[[Item], Result], items: Sequence[Item], workers: int) -> Iterator[Result]:
+    """For a backend such as "multiprocessing", which returns all results at once and cannot pickle a closure."""
+    if (payload := _pickled(work)) is None:
+        return map(work, items)
+    return map(cloudpickle.loads, Parallel(workers)(delayed(_from_pickle)(payload, item) for item in items))
+
+
+def _from_pickle(payload: bytes, item: object) -> bytes:
+    return cloudpickle.dumps(_alone(cloudpickle.loads(payload), item))
+
+
+def _on_cluster(backend: Any, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """`work` travels as a task, which the scheduler can run again. Scattered, it would die with its worker."""
     if (payload := _pickled(work)) is None:
         raise PellucidError(
@@ -116,7 +129,8 @@ def _on_cluster(client: Any, work: Callable[[Item], Result], items: Sequence[Ite
         )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        shared = client.submit(cloudpickle.loads, payload, pure=False)
-    waiting = deque(client.map(_alone, [shared] * len(items), items, pure=False))
-    while waiting:
-        yield waiting.popleft().result()
+        shared = backend.client.submit(cloudpickle.loads, payload, pure=False)
+    waiting = deque(backend.client.map(_alone, [shared] * len(items), items, pure=False))
+    with backend.retrieval_context():  # a task that waits here gives up its thread, which the jobs may need
+        while waiting:
+            yield waiting.popleft().result()
