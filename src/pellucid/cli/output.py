@@ -1,5 +1,6 @@
 """What every subcommand shares at the terminal: progress on stderr, results on stdout, and care with files."""
 
+import io
 import json
 import os
 import re
@@ -99,9 +100,10 @@ def write_error(text: str) -> None:
 def _print(text: str, stream: TextIO | None) -> None:
     if stream is None:  # the shell closed it
         return
-    encoding = stream.encoding or "utf-8"
     try:
-        print(CONTROL.sub("?", text).encode(encoding, "replace").decode(encoding), file=stream, flush=True)
+        if isinstance(stream, io.TextIOWrapper):  # Windows gives a file or a pipe a code page that lacks most letters
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+        print(CONTROL.sub("?", text), file=stream, flush=True)
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or Python would fail on the same text as it exits
         raise
