@@ -64,8 +64,8 @@ def _framed(values: Any) -> pd.DataFrame:
         return pd.DataFrame(values)
     if isinstance(values, Mapping):
         return pd.DataFrame({name: np.atleast_1d(column) for name, column in values.items()})
-    if hasattr(values, "columns"):  # Polars and its like
-        return pd.DataFrame({name: np.asarray(values[name]) for name in values.columns})
+    if (names := getattr(values, "column_names", getattr(values, "columns", None))) is not None:  # Arrow, Polars
+        return pd.DataFrame({name: np.asarray(values[name]) for name in names})
     if hasattr(values, "detach"):
         values = values.detach().cpu().double()
     if isinstance(values, np.ma.MaskedArray):
