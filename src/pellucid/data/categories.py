@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pellucid.data.cells import BLANK_MARKS, folded, tidy
+from pellucid.data.cells import BLANK_MARKS, folded, read_number, tidy
 from pellucid.display import quoted
 from pellucid.errors import PellucidError
 
@@ -32,14 +33,21 @@ class Indicator(str):
 
     def values(self, column: pd.Series) -> NDArray[np.float64]:
         codes, found = _factorized(column)
-        known = {_key(label) for label in self.labels}
-        if unknown := [label for label in found if label is not None and _key(label) not in known]:
+        meant = [None if label is None else self._known_as(label) for label in found]
+        if unknown := [label for label, known in zip(found, meant, strict=True) if label is not None and not known]:
             raise PellucidError(
                 f"Column {self.column!r} holds {quoted(unknown)}, which the fit has not seen. "
                 f"Use one of {quoted(self.labels, 20)}."
             )
-        flags = [np.nan if label is None else _key(label) == _key(self.label) for label in found]
+        flags = [np.nan if label is None else _key(label) == _key(self.label) for label in meant]
         return np.array([*flags, np.nan], dtype=np.float64)[codes]
+
+    def _known_as(self, label: str) -> str | None:
+        """A table file turns labels such as True and 07 into numbers, so those are matched by their value too."""
+        if _key(label) in map(_key, self.labels):
+            return label
+        equal = [known for known in self.labels if _value(known) == _value(label)]
+        return equal[0] if len(equal) == 1 else None
 
 
 def label_counts(column: pd.Series) -> Counter[str]:
@@ -118,12 +126,18 @@ def _inferred(frame: pd.DataFrame, lacking: Sequence[str], inputs: Sequence[str]
     for column, dtype in frame.dtypes.items():
         prefixes = (f"{column}_", f"{indicator_name(column, '')}_")
         names = [name for name in lacking if name.startswith(prefixes)]
-        if not names or dtype.kind not in "OSU" or column in inputs:
+        if not names or column in inputs:
             continue
         labels = list(label_counts(frame[column]))
         label_of = {
             folded(name): label for label in labels for name in (f"{column}_{label}", indicator_name(column, label))
         }
+        if dtype.kind not in "OSU":
+            by_value = {_value(label): label for label in labels}
+            values = {name: _value(name.removeprefix(prefixes[0])) for name in names}
+            label_of = {folded(name): by_value[value] for name, value in values.items() if value in by_value}
+            if not label_of:  # the names only happen to start like this column's
+                continue
         wanted = [label_of.get(folded(name), name) for name in names]
         if len(others := [label for label in labels if label not in wanted]) > 1:  # one may be the baseline
             raise PellucidError(
@@ -141,9 +155,17 @@ def _factorized(column: pd.Series) -> tuple[NDArray[np.intp], list[str | None]]:
     return codes, [None if text.lower() in BLANK_MARKS else text for text in texts]
 
 
+@lru_cache(4096)
 def _key(label: str) -> str:
     key = folded(label).rstrip(".")
     return key if len(key) > 2 or key in ("no", "on") else label  # Co is not CO, and m is not M
+
+
+@lru_cache(4096)
+def _value(label: str) -> float:
+    """NaN, which equals nothing, if the label is no number."""
+    number = {"true": 1.0, "false": 0.0}.get(label.lower(), read_number(label, "."))
+    return np.nan if number is None else number
 
 
 def _commonest(counts: Counter[str]) -> str:

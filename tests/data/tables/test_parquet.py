@@ -53,3 +53,11 @@ def test_unpacked_size_is_limited(path, monkeypatch):
     monkeypatch.setattr("pellucid.data.tables.parquet.LARGEST_UNPACKED", 100)
     with pytest.raises(PellucidError, match="when unpacked"):
         read_table(path)
+
+
+@pytest.mark.parametrize("kind", [pa.time64("ns"), pa.timestamp("ns", "UTC"), pa.duration("ns"), pa.date64()])
+def test_times_of_any_precision(kind, tmp_path):
+    parquet.write_table(pa.table({"x": [1.5, 2.5], "t": pa.array([1, 2], kind)}), tmp_path / "table.parquet")
+    frame = read_table(tmp_path / "table.parquet").frame
+    assert frame["x"].tolist() == [1.5, 2.5]
+    assert frame["t"].notna().all()

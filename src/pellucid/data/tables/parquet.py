@@ -56,6 +56,8 @@ def _series(column: pa.ChunkedArray) -> pd.Series:
     elif pa.types.is_dictionary(kind):
         coded = column.to_pandas()
         return coded.cat.rename_categories(coded.cat.categories.astype(object))  # so that rows share their text
+    elif pa.types.is_time(kind):  # pandas holds clock times to the microsecond
+        return column.cast(pa.time64("us"), safe=False).to_pandas()
     elif not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)):
         return column.to_pandas()
     return pd.Series(column.cast(pa.float64(), safe=False).to_numpy())
