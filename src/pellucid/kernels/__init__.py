@@ -91,5 +91,5 @@ def _of_regressor(
         data = dataset(X, y, sample_weight, groups, inputs=None if names is None else tuple(names))
     require_varying_targets(data)
     unit = 1.0 if sample_weight is None else float(np.ravel(sample_weight)[data.kept].mean())
-    choices = regressor_choices(model, train, data, unit, settings)
+    choices = regressor_choices(model, train, X, data, unit, settings)
     return [Smoother(data.output(index), choice) for index, choice in enumerate(choices)]
