@@ -132,3 +132,26 @@ def test_out_of_range_is_judged_on_all_inputs_jointly(rng):
     found = pellucid.smoother(LinearRegression().fit(x[:500], x[:500, 0]), x[:500], x[:500, 0])
     assert found.outside([[1, 1], [1, -1], [9, 9], [np.nan, 0]]).tolist() == [False, True, True, True]
     assert found.outside(x[500:]).mean() < 0.03
+
+
+def test_refits_and_predictions_get_the_users_own_dtypes_and_labels(rng):
+    X = pd.DataFrame(
+        {
+            "metal": pd.Categorical(rng.choice(["steel", "brass"], 30), ["steel", "brass", "lead"], ordered=True),
+            "finish": rng.choice([" Rough  cut", "smooth", "Smooth"], 30),
+            "cylinders": pd.Categorical(rng.choice([4, 6], 30)),
+            "on": rng.random(30) < 0.5,
+            "count": rng.integers(9, size=30),
+            "a": rng.normal(size=30).astype("f"),
+        }
+    )
+    seen = []
+
+    def train(table, y):
+        seen.append(table)
+        return lambda rows: seen.append(rows) or np.full(len(rows), y.mean())
+
+    pellucid.smoother(None, X, rng.normal(size=30), train=train).interval(X[:5].assign(count=20))
+    pd.testing.assert_frame_equal(seen[0], X)
+    assert all(table.dtypes.equals(X.dtypes) and set(table["finish"]) <= set(X["finish"]) for table in seen)
+    assert any((table["count"] == 20).all() for table in seen)

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from pellucid.data.categories import Indicator
-from pellucid.data.columns import Array, Positions
+from pellucid.data.columns import Array, Positions, as_frame, as_numbers
 from pellucid.data.dataset import Dataset
 from pellucid.errors import PellucidError
 from pellucid.kernels.base import Choice, Fit, Kernels, LeftOut, Predict
@@ -33,7 +33,7 @@ class Recipe:
     train: Callable[..., Any]
     data: Dataset  # with every output, since a model may train on all of them together
     output: int
-    columns: tuple[str, ...] | None  # the names under which the model takes its inputs, if it takes a frame
+    frame: pd.DataFrame | None  # the data's inputs as the user gave them, if the model takes a frame
     weight_unit: float  # the mean of the weights as the user gave them, which a penalty is relative to
 
     @property
@@ -41,16 +41,18 @@ class Recipe:
         return self.weight_unit != 1 or bool(np.ptp(self.data.weights))
 
     def table(self, x: Array) -> Any:
-        """The points as the model takes them, with each text column in the place of its indicators."""
-        if self.columns is None:
+        """The points as the model takes them: an array, or a frame with the user's own labels and dtypes."""
+        if self.frame is None:
             return x
-        columns: dict[str, Any] = {}
-        for name, values in zip(self.columns, x.T, strict=True):
-            if isinstance(name, Indicator):
-                columns[name.column] = np.where(values > 0.5, name.label, columns.get(name.column, name.labels[0]))
-            else:
-                columns[name] = values
-        return pd.DataFrame(columns)
+        if np.array_equal(x, self.data.x):
+            return self.frame.copy()
+        sources = np.array([getattr(name, "column", name) for name in self.data.inputs])
+        return pd.DataFrame(
+            {
+                name: _like(column, self.data.x[:, sources == name], x[:, sources == name])
+                for name, column in self.frame.items()
+            }
+        )
 
     def predictor(self, model: Any) -> Predict:
         return partial(self._predict, model)
@@ -60,8 +62,9 @@ class Recipe:
         y[:, self.output] = targets
         weights = {"sample_weight": self.weight_unit * self.data.weights[rows]} if self.weighted else {}
         y = y[rows] if y.shape[1] > 1 else y[rows, 0]
+        X = self.data.x[rows] if self.frame is None else self.frame.iloc[rows].reset_index(drop=True)
         try:
-            return self.predictor(self.train(self.table(self.data.x[rows].copy()), y, **weights))
+            return self.predictor(self.train(X.copy(), y, **weights))
         except (TypeError, ValueError) as error:
             call = "train(X, y, sample_weight=...)" if weights else "train(X, y)"
             raise PellucidError(
@@ -77,6 +80,35 @@ class Recipe:
                 f"The model cannot predict these targets from these rows ({error}). "
                 "Give a fitted model, with the numeric columns and the targets that it was fitted to."
             ) from error
+
+
+def _as_given(X: Any, data: Dataset) -> pd.DataFrame:
+    """The columns and rows that the data's inputs were made of."""
+    columns: dict[str, Any] = {}
+    for name, values in zip(data.inputs, data.x.T, strict=True):
+        if isinstance(name, Indicator):
+            columns[name.column] = np.where(values > 0.5, name.label, columns.get(name.column, name.labels[0]))
+        else:
+            columns[name] = values
+    if not isinstance(X, Dataset):
+        given = as_frame(X, "x")[0].iloc[data.kept].reset_index(drop=True)
+        columns |= {name: given[name] for name in columns if name in given}
+    return pd.DataFrame(columns)
+
+
+def _like(column: pd.Series, known: Array, wanted: Array) -> Any:
+    """The values of `column`, whose rows became the inputs `known`, that stand for the inputs `wanted`."""
+    if column.dtype.kind == "f":
+        return pd.array(wanted[:, 0], dtype=column.dtype)
+    places = pd.MultiIndex.from_arrays(known.T)
+    first = np.flatnonzero(~places.duplicated())
+    found = places[first].get_indexer(pd.MultiIndex.from_arrays(wanted.T))
+    if (found < 0).any() and as_numbers(column) is not None:  # a number that the column does not hold
+        whole = column.dtype.kind in "iu" and (wanted % 1 == 0).all()
+        return wanted[:, 0].astype(np.int64 if whole else np.float64)
+    for row in np.flatnonzero(found < 0):  # between labels, the nearest one
+        found[row] = np.square(known[first] - wanted[row]).sum(1).argmin()
+    return column.iloc[first[found]].reset_index(drop=True)
 
 
 def refit_clone(estimator: Any, seed: int, X: Any, y: Array, sample_weight: Array | None = None) -> Any:
@@ -170,7 +202,7 @@ def _kept_positive(recipe: Recipe, targets: Array) -> Predict:
 
 
 def regressor_choices(
-    model: Any, train: Callable[..., Any] | None, data: Dataset, weight_unit: float, settings: Settings
+    model: Any, train: Callable[..., Any] | None, X: Any, data: Dataset, weight_unit: float, settings: Settings
 ) -> list[Choice]:
     """A Choice for each output of a scikit-learn regressor, or of whatever the user's `train` makes."""
     if settings.method not in ("auto", "perturb"):
@@ -178,14 +210,9 @@ def regressor_choices(
         raise PellucidError(f"method={settings.method!r} cannot be used with {cause}. Use 'auto' or 'perturb'.")
     model = model if train else getattr(model, "best_estimator_", model)
     framed = data.inputs_named if train else hasattr(model, "feature_names_in_")
+    frame = _as_given(X, data) if framed else None
     recipes = [
-        Recipe(
-            train or partial(refit_clone, model, settings.seed),
-            data,
-            output,
-            data.inputs if framed else None,
-            weight_unit,
-        )
+        Recipe(train or partial(refit_clone, model, settings.seed), data, output, frame, weight_unit)
         for output in range(len(data.outputs))
     ]
     return [_choice(model, recipe, settings, closed=train is None and settings.method == "auto") for recipe in recipes]
