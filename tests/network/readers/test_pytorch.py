@@ -278,3 +278,29 @@ def test_a_state_dict_that_is_no_stack_is_refused():
         load(Scripted(False).state_dict(), activation="tanh")
     with pytest.raises(PellucidError, match="'relish' is not known"):
         load(stack().state_dict(), activation="relish")
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh", "silu"])
+@pytest.mark.parametrize("layout", ["dna", "dnad", "and", "adn", "dan", "nad"])
+def test_a_batch_norm_among_dropout_is_placed_by_its_statistics(layout, activation, assert_same):
+    middle = {"d": nn.Dropout(0.1), "n": nn.BatchNorm1d(16)}
+    middle["a"] = {"relu": nn.ReLU, "tanh": nn.Tanh, "silu": nn.SiLU}[activation]()
+    net = nn.Sequential(nn.Linear(3, 16), *map(middle.get, layout), nn.Linear(16, 1))
+    for _ in range(40):
+        net(torch.randn(50, 3) * 2 + 3)
+    model = load(net.eval().state_dict(), activation=activation)
+    assert_same(model, X, net(X))
+    assert "batch norm" in model.checks[0]
+
+
+def test_a_batch_norm_that_could_be_on_either_side_is_pointed_out_and_can_be_placed(assert_same):
+    net = nn.Sequential(nn.Linear(3, 4), nn.Dropout(), nn.BatchNorm1d(4), nn.Tanh(), nn.Linear(4, 1)).eval()
+    net[2].running_mean += 0.3
+    assert "activation='norm+tanh'" in load(net.state_dict(), activation="tanh").checks[1]
+    assert_same(load(net.state_dict(), activation="norm+tanh"), X, net(X))
+
+
+@pytest.mark.parametrize(("name", "layer"), [("tansig", nn.Tanh()), ("logsig", nn.Sigmoid()), ("poslin", nn.ReLU())])
+def test_matlabs_names_for_activations(name, layer, assert_same):
+    net = nn.Sequential(nn.Linear(3, 4), layer, nn.Linear(4, 1))
+    assert_same(load(net.state_dict(), activation=[name, "purelin"]), X, net(X))

@@ -17,10 +17,12 @@ from pellucid.network.readers.errors import NotANetwork
 from pellucid.network.readers.formats import FORMATS, SortedState, model_files, reading, unpack
 from pellucid.network.readers.pytorch.modules import read_exported, read_module
 from pellucid.network.readers.pytorch.state import read_state
+from pellucid.numerics.torch_state import in_default_state
 
 __all__ = ["NotANetwork", "load", "open_model"]
 
 
+@in_default_state
 def load(
     source: Any,
     activation: Any = None,
@@ -56,6 +58,7 @@ def load(
     return description.applied_to(_read(source, description.activation, trust, description.columns))
 
 
+@in_default_state
 def open_model(source: Any, columns: int | None) -> Model:
     """`load` for a table of so many columns, which tells the width of a PyTorch module that would take several."""
     return load(source) if isinstance(source, str | os.PathLike) else _read(source, None, False, columns)

@@ -14,20 +14,24 @@ from pellucid.network.readers.tracing import Signal, Tracer
 # What frameworks call a port that the user did not name.
 GENERATED = re.compile(
     r"(.*(input|output|dense|keras_tensor|identity|variable|linear|add|mul|sequential|functional|activation|norm).*"
-    r"|.*[:/].*|(args?|[xy])?[_.]?\d+)",
+    r"|.*[:/].*|(args?[_.]?|[xy]?[_.])?\d+)",
     re.IGNORECASE,
 )
+# A number of rows, and for each port the shape of one row and the axis that counts rows, if it has one.
+Layout = tuple[int, Sequence[Sequence[int]], Sequence[int | None]]
 
 
-def feed(rows: int, shapes: Sequence[Sequence[int]], axes: Sequence[int | None]) -> tuple[Tracer, list[Signal]]:
-    """A signal for each port, from the shape of one of its rows and the axis that counts rows, if it has one."""
-    sizes = [math.prod(shape) for shape in shapes]
-    tracer, signals, start = Tracer(sum(sizes), rows), [], 0
-    for shape, size, axis in zip(shapes, sizes, axes, strict=True):
-        labels = tracer.input.labels[:, start : start + size].reshape(rows, *shape)
-        signals.append(Signal(tracer, labels[0] if axis is None else np.moveaxis(labels, 0, axis)))
-        start += size
-    return tracer, signals
+def feed(layout: Layout) -> tuple[Tracer, list[Signal]]:
+    """A signal for each port."""
+    tracer = Tracer(sum(map(math.prod, layout[1])), layout[0])
+    return tracer, [Signal(tracer, labels) for labels in split_among_ports(tracer.input.labels, layout)]
+
+
+def split_among_ports(table: np.ndarray, layout: Layout) -> list[np.ndarray]:
+    rows, shapes, axes = layout
+    parts = np.split(table, np.cumsum([math.prod(shape) for shape in shapes])[:-1], 1)
+    shaped = (part.reshape(rows, *shape) for part, shape in zip(parts, shapes, strict=True))
+    return [part[0] if axis is None else np.moveaxis(part, 0, axis) for part, axis in zip(shaped, axes, strict=True)]
 
 
 def with_port_names(graph: Graph, inputs: Sequence[str], outputs: Sequence[str], columns: bool = False) -> Model:

@@ -83,6 +83,8 @@ def _activated(layer: Layer, z: Signal, slopes: Any = None) -> Any:
         return apply(Layer(name, lambda: [] if slopes is None else [slopes], layer.version), [z], {})
     if isinstance(name, dict):
         stock = name["class_name"] == "function" and is_stock(name)
+        if stock and name["config"] == "gelu" and ".ops" in name.get("module", "") and layer.version >= 3:
+            return z.apply("gelu_tanh")  # unlike keras.activations.gelu, keras.ops.gelu approximates by default
         name = name["config"] if stock else f"custom {name['config'] if name['class_name'] == 'function' else ''}"
     if name == "leaky_relu":
         return layers.leaky_relu(z, 0.2)

@@ -58,7 +58,7 @@ def read_config(model: Mapping[str, Any], weights: Weights, version: int, stored
             outputs = sorted(config[ENDS[1]]) if isinstance(config[ENDS[1]], dict) else outputs
         if not all(shape and None not in shape[1:] for shape in shapes):
             raise Unsupported("it has no fixed number of inputs, or was never built")
-        tracer, signals = feed(2, [shape[1:] for shape in shapes], [0] * len(shapes))
+        tracer, signals = feed((2, [shape[1:] for shape in shapes], [0] * len(shapes)))
         graph = tracer.finish(*wiring.model(model, signals))
     except Unsupported as refusal:
         raise refused(str(refusal)) from refusal
@@ -119,7 +119,7 @@ class _Wiring:
         if kwargs.pop("training", None) is True and layer["class_name"] != "Dense":
             raise Unsupported(f"{name} is called with training=True, which makes predictions random")
         if layer["class_name"] in MODELS and is_stock(layer):
-            return self.model(layer, [leaf for leaf in _leaves([args, kwargs]) if isinstance(leaf, Signal)])
+            return self.model(layer, [leaf for leaf in leaves([args, kwargs]) if isinstance(leaf, Signal)])
         trained = self.all_frozen or _trainable(layer)
         try:
             results = apply(Layer(layer, lambda: self.weights(place), self.version, trained), args, kwargs)
@@ -192,16 +192,16 @@ def _linked(value: Any) -> Any:
     return value
 
 
-def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list):
+def leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list | tuple):
         for item in [value[key] for key in sorted(value)] if isinstance(value, dict) else value:  # Keras sorts too
-            yield from _leaves(item)
+            yield from leaves(item)
     else:
         yield value
 
 
 def _ports(value: Any) -> Iterator[Port]:
-    return (leaf for leaf in _leaves(value) if isinstance(leaf, Port))
+    return (leaf for leaf in leaves(value) if isinstance(leaf, Port))
 
 
 def _filled(value: Any, values: Mapping[tuple[str, int], list[Signal]]) -> Any:

@@ -13,7 +13,8 @@ from pellucid.errors import PellucidError
 from pellucid.network.model import Model
 from pellucid.network.readers import limits
 from pellucid.network.readers.onnx.operators import OPERATORS, Call
-from pellucid.network.readers.ports import feed, with_port_names
+from pellucid.network.readers.onnx.reference import compare
+from pellucid.network.readers.ports import Layout, feed, with_port_names
 from pellucid.network.readers.tracing import Tracer, Unsupported
 
 DOMAINS = {"", "ai.onnx", "ai.onnx.ml"}
@@ -27,11 +28,13 @@ def interpret(saved: onnx.ModelProto) -> Model:
     if not ports or any(not port.type.tensor_type.HasField("shape") for port in ports):
         raise PellucidError("This ONNX file does not give the shape of its input. Export it with an example input.")
     refusals = []
-    for rows, shapes, axes in _layouts(saved, ports):
+    for layout in _layouts(saved, ports):
         try:
-            tracer, signals = feed(rows, shapes, axes)
+            tracer, signals = feed(layout)
             values: Values = ChainMap({port.name: signal for port, signal in zip(ports, signals, strict=True)})
-            graph = tracer.finish(*_Interpreter(saved, tracer).graph(saved.graph, values, 0))
+            outputs = _Interpreter(saved, tracer).graph(saved.graph, values, 0)
+            graph = tracer.finish(*outputs)
+            compare(saved, ports, layout, outputs, graph)
         except Unsupported as refusal:
             refusals.append(refusal)
         else:
@@ -43,8 +46,8 @@ def interpret(saved: onnx.ModelProto) -> Model:
     ) from refusals[0]
 
 
-def _layouts(saved: onnx.ModelProto, ports: list[onnx.ValueInfoProto]) -> Iterator[tuple[int, list[Any], list[Any]]]:
-    """Readings of the input shapes, likeliest first: a number of rows, each port's shape of one row, its row axis."""
+def _layouts(saved: onnx.ModelProto, ports: list[onnx.ValueInfoProto]) -> Iterator[Layout]:
+    """Readings of the input shapes, likeliest first."""
     shapes = [[max(dim.dim_value, 0) for dim in port.type.tensor_type.shape.dim] for port in ports]
     axes = [shape.index(0) if 0 in shape else 0 for shape in shapes]
     of_row = [shape[:axis] + shape[axis + 1 :] for shape, axis in zip(shapes, axes, strict=True)]

@@ -127,6 +127,12 @@ def _add(left: Any, right: Any) -> Signal:
     return (not isinstance(other, Signal) and signal.biased(other)) or signal + other
 
 
+def _quotient(left: Any, right: Any) -> Signal:
+    if any(not isinstance(part, Signal) and part.dtype.kind in "iu" for part in (left, right)):  # both have one type
+        raise Unsupported("it rounds to whole numbers")
+    return left / right
+
+
 def _divide(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return np.trunc(left / right).astype(np.int64) if left.dtype.kind in "iu" else left / right
 
@@ -295,7 +301,7 @@ OPERATORS: dict[str, Operator] = {name: _plain(name.lower()) for name in _IN_LAY
     "Mean": lambda call, *terms: _binary(operator.add)(call, *terms) / len(terms),
     "Sub": _binary(operator.sub),
     "Mul": _binary(operator.mul),
-    "Div": _binary(operator.truediv, _divide),
+    "Div": _binary(_quotient, _divide),
     "Pow": _binary(operator.pow),
     "Max": _binary(layers.maximum, np.maximum),
     "Min": _binary(layers.minimum, np.minimum),

@@ -14,9 +14,10 @@ from torch.utils._pytree import tree_leaves
 
 from pellucid.errors import PellucidError
 from pellucid.network.graph import Graph
-from pellucid.network.module import InFloat64, Module, widened
+from pellucid.network.module import InFloat64, Module
 from pellucid.network.network import Network
 from pellucid.network.readers import limits
+from pellucid.network.readers.comparison import predictor, probes, require_agreement
 from pellucid.network.readers.pytorch.recording import record
 from pellucid.network.readers.pytorch.stack import frozen_whole, read_stack
 from pellucid.network.readers.tracing import Unsupported
@@ -54,12 +55,28 @@ def read_module(module: nn.Module, columns: int | None = None) -> Network:
     limits.NUMBERS.check(sum(part.numel() for part in tensors))
     module = getattr(module, "_orig_mod", module)  # torch.compile
     module = module.module if isinstance(module, nn.DataParallel) else module
-    if graph := read_stack(module):
-        return graph
     count = _argument_count(module)
-    table = Tabular(private_copy(module).eval(), [(1,)] * count if count > 1 else ())
-    with torch.random.fork_rng([]), torch.inference_mode(False), torch.no_grad():
-        return _network(table, _input_width(table, [count] if count > 1 else _likely_widths(module), columns))
+    shapes = [(1,)] * count if count > 1 else []
+    with torch.random.fork_rng([]), torch.no_grad():
+        network: Network | None = read_stack(module)
+        if network is None:
+            table = Tabular(private_copy(module).eval(), shapes)
+            network = _network(table, _input_width(table, [count] if shapes else _likely_widths(module), columns))
+        _compare_in_own_precision(network, module, shapes)
+    return network
+
+
+def _compare_in_own_precision(network: Network, module: nn.Module, shapes: Sequence[Sequence[int]]) -> None:
+    """A match in float64 is not enough, since what a module computes may depend on its dtype."""
+    if any(part.dtype == torch.float32 for part in module.parameters()):
+        own = Tabular(private_copy(module, torch.float32).eval(), shapes)
+        try:
+            require_agreement(predictor(network), lambda x: own(torch.from_numpy(x).float()), probes(network))
+        except Unsupported as error:
+            raise PellucidError(
+                f"This {type(module).__name__} cannot be read in float64: {error}. Write out any epsilon that it takes "
+                "from its dtype and remove any global hook, or export it to ONNX."
+            ) from error
 
 
 def read_exported(program: torch.export.ExportedProgram) -> Network:
@@ -68,7 +85,7 @@ def read_exported(program: torch.export.ExportedProgram) -> Network:
     shapes = [node.meta["val"].shape for node in program.graph.nodes if node.name in inputs]
     table = Tabular(private_copy(program.module()), [[int(size) for size in shape[1:]] for shape in shapes])
     width = sum(map(math.prod, table.shapes))
-    with torch.random.fork_rng([]), torch.inference_mode(False), torch.no_grad():
+    with torch.random.fork_rng([]), torch.no_grad():
         if not isinstance(shapes[0][0], int):
             return _network(table, width)
         try:
@@ -80,17 +97,24 @@ def read_exported(program: torch.export.ExportedProgram) -> Network:
             ) from error
 
 
-def private_copy(module: nn.Module) -> nn.Module:
-    """In float64 on the CPU, with the tensors that are plain attributes too. Trained weights require gradients."""
-    with torch.inference_mode(False), torch.no_grad():
-        copies: dict[int, Any] = {id(value): widened(value.detach()).clone() for value in _plain_tensors(module)}
+def private_copy(module: nn.Module, dtype: torch.dtype = torch.float64) -> nn.Module:
+    """On the CPU, with the tensors that are plain attributes too. Trained weights require gradients."""
+    with torch.no_grad():
+        copies: dict[int, Any] = {
+            id(value): value.detach().to("cpu", dtype if value.is_floating_point() else None, copy=True)
+            for value in _plain_tensors(module)
+        }
         try:
-            own = copy.deepcopy(module, copies).to("cpu", torch.float64)
+            own = copy.deepcopy(module, copies).to("cpu", dtype)
         except Exception as error:
             raise PellucidError(
                 f"This {type(module).__name__} cannot be copied ({error}), and pellucid never works on your own. "
                 "Pass the part of it that holds the network, or export it to ONNX."
             ) from error
+    trained_in = next((weight.dtype for weight in module.parameters() if weight.is_floating_point()), dtype)
+    for part in own.modules():
+        if isinstance(part, nn.RMSNorm) and part.eps is None:  # the default is that of the dtype it computes in
+            part.eps = torch.finfo(torch.promote_types(trained_in, torch.float32)).eps
     if frozen_whole(own.parameters()):
         for weight in own.parameters():
             weight.requires_grad = weight.is_floating_point()

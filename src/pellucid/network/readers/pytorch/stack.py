@@ -1,4 +1,4 @@
-"""The fast path: an `nn.Sequential` of dense layers and activations, read without copying or running it."""
+"""The fast path: an `nn.Sequential` of dense layers and activations, read without tracing it."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any

@@ -2,37 +2,23 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from torch import Tensor
 
-from pellucid.display import counted, listed, quoted
+from pellucid.checks import Checks
+from pellucid.display import counted, quoted
 from pellucid.errors import PellucidError
 from pellucid.network.model import Model
-from pellucid.network.readers import layers, limits
-from pellucid.network.readers.tracing import Signal, Tracer
+from pellucid.network.readers import activations, limits
+from pellucid.network.readers.pytorch.norms import NORM, REMEDY, in_order, places_of
+from pellucid.network.readers.tracing import Tracer
 from pellucid.numerics.blocks import tensor
 
-ACTIVATIONS = [
-    "relu",
-    "tanh",
-    "sigmoid",
-    "gelu",
-    "silu",
-    "elu",
-    "selu",
-    "softplus",
-    "softsign",
-    "mish",
-    "sin",
-    "leaky_relu",
-    "identity",
-]
 NORMALISATION = {"weight", "bias", "running_mean", "running_var", "num_batches_tracked"}
-REMEDY = "Load the weights into their module and pass that, or export the module to ONNX."
 Layers = dict[str, dict[str, np.ndarray]]
 
 
@@ -47,16 +33,21 @@ def read_state(checkpoint: Mapping[Any, Any], activation: Any, ordered: bool = T
             f"dense layers. {REMEDY}"
         )
     order = _order(dense, ordered)
-    names = _activations(activation, len(order))
-    early, late = _place_norms(norms, order)
+    names = activations.for_each_layer(activation, len(order), "state dict")
+    places = places_of(norms, order)
     tracer = Tracer(dense[order[0]]["weight"].shape[1])
-    x = _normalised(tracer.input, late.get(None))
-    for name, function in zip(order, names, strict=True):
-        x = _normalised(x.dense(dense[name]["weight"], dense[name].get("bias")), early.get(name))
-        x = _normalised(_function(function)(x), late.get(name))
-    reading = ", ".join(f"{name!r} ({function})" for name, function in zip(order, names, strict=True))
-    note = f"A state dict does not say how its layers are joined. It was read as a plain stack: {reading}."
-    return Model.of(tracer.finish(x), checks=(note,))
+    x, reading, doubts = tracer.input, [], Checks()
+    if None in places:
+        x, reading = places[None](x), [f"batch norm {places[None].name!r}"]
+    for layer, name in zip(order, names, strict=True):
+        steps, doubt = in_order(name, places.get(layer))
+        x = x.dense(dense[layer]["weight"], dense[layer].get("bias"))
+        for step in steps:
+            x = places[layer](x) if step == NORM else activations.named(step)(x)
+        reading.append(f"{layer!r} ({', then '.join(steps).replace(NORM, 'batch norm')})")
+        doubts += doubt
+    note = f"A state dict does not say how its layers are joined. It was read as a plain stack: {', '.join(reading)}."
+    return Model.of(tracer.finish(x), checks=(note, *doubts))
 
 
 def _weights_in(checkpoint: Mapping[Any, Any]) -> Mapping[Any, Any]:
@@ -119,53 +110,3 @@ def _order(dense: Layers, ordered: bool) -> list[str]:
             f"The layers {quoted(dense)} fit together in {'several ways' if orders else 'no single stack'}. {REMEDY}"
         )
     return orders[0]
-
-
-def _place_norms(norms: Layers, order: list[str]) -> tuple[dict[Any, Any], dict[Any, Any]]:
-    """Batch normalisation before and after each layer's activation. Only the numbering of a Sequential tells which."""
-    early: dict[Any, Any] = {}
-    late: dict[Any, Any] = {}
-    for name, parts in norms.items():
-        numbered = [re.fullmatch(r"(.*?)(?<![^.])(\d{1,9})", key) for key in (name, *order)]
-        if not all(numbered) or len({match[1] for match in numbered if match}) > 1:
-            raise PellucidError(f"The state dict does not say where the batch normalisation {name!r} stands. {REMEDY}")
-        here, *positions = (int(match[2]) for match in numbered if match)
-        position, layer = max(
-            ((p, key) for p, key in zip(positions, order, strict=True) if p < here), default=(0, None)
-        )
-        side = early if layer is not None and position + 1 == here else late
-        if side.setdefault(layer, parts) is not parts:
-            raise PellucidError(f"The state dict has two batch normalisations in a row at {name!r}. {REMEDY}")
-    return early, late
-
-
-def _normalised(x: Signal, parts: Mapping[str, np.ndarray] | None) -> Signal:
-    if parts is None:
-        return x
-    return layers.batch_norm(
-        x, 1, parts["running_mean"], parts["running_var"], 1e-5, *map(parts.get, ("weight", "bias"))
-    )
-
-
-def _activations(activation: Any, count: int) -> list[str]:
-    """One for each layer. The last is the identity unless it is given."""
-    if activation is None and count > 1:
-        raise PellucidError(
-            "A state dict does not say which activation the network used. Give it, as in activation='relu' "
-            f"(--activation relu). Choose from {listed(ACTIVATIONS, 20)}."
-        )
-    given = activation if isinstance(activation, list | tuple) else [activation] * (count - 1)
-    if len(given) not in (count - 1, count):
-        raise PellucidError(
-            f"The state dict has {counted(count, 'layer')}, but {len(given)} activations were given. "
-            "Give one for all hidden layers, or one for each layer."
-        )
-    return [*(str(name).lower() for name in given), "identity"][:count]
-
-
-def _function(name: str) -> Callable[[Signal], Signal]:
-    if leaky := re.fullmatch(r"leaky_?relu(?::(\d*\.?\d+))?", name):
-        return lambda z: layers.leaky_relu(z, float(leaky[1] or 0.01))
-    if name not in layers.ELEMENTWISE:
-        raise PellucidError(f"activation={name!r} is not known. Use one of {listed(ACTIVATIONS, 20)}.")
-    return layers.ELEMENTWISE[name]

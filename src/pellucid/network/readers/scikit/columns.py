@@ -41,6 +41,17 @@ def chosen_columns(step: Any) -> tuple[tuple[str, ...], Signal]:
     return tuple(names), side_by_side(step, table, ready=encoded)
 
 
+def as_table(step: Any, inputs: tuple[str, ...], x: np.ndarray) -> pd.DataFrame:
+    """Rows for the ColumnTransformer: these values of the numeric inputs, and each encoded column's labels in turn."""
+    table = pd.DataFrame(x, columns=list(inputs)).reindex(columns=step.feature_names_in_, fill_value=0.0)
+    for name, part, _ in step.transformers_:
+        if (places := step._transformer_to_input_indices[name]) and (encoder := _encoder(part)):
+            for place, categories in zip(places, encoder.categories_, strict=True):
+                known = categories[[label is not None for label in _labels(categories)]]
+                table[table.columns[place]] = np.resize(known, len(x))
+    return table
+
+
 def _encoder(transformer: Any) -> OneHotEncoder | None:
     steps = [step for step in steps_of(transformer) if type(step) is not SimpleImputer or step.add_indicator]
     if len(steps) != 1 or type(steps[0]) is not OneHotEncoder:

@@ -1,7 +1,10 @@
 """A fitted MLPRegressor, inside whatever pipelines, searches and target transforms wrap it."""
 
+from functools import partial
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.multioutput import MultiOutputRegressor
@@ -12,8 +15,9 @@ from pellucid.errors import PellucidError
 from pellucid.network.links import IDENTITY, LINKS, Link
 from pellucid.network.model import Model
 from pellucid.network.readers import layers, limits
+from pellucid.network.readers.comparison import probes, require_agreement
 from pellucid.network.readers.errors import NotANetwork
-from pellucid.network.readers.scikit.columns import chosen_columns
+from pellucid.network.readers.scikit.columns import as_table, chosen_columns
 from pellucid.network.readers.scikit.transformers import backward, forward, function_name, require_fitted, steps_of
 from pellucid.network.readers.tracing import Signal, Tracer, Unsupported, joined
 
@@ -28,18 +32,22 @@ def read_estimator(estimator: Any) -> Model:
         _require_network(estimator, 0)
         first = _first_step(estimator)
         names = tuple(map(str, getattr(first, "feature_names_in_", ())))
-        if names and type(first) is ColumnTransformer:
-            names, x = chosen_columns(first)
-            output, link = _predicted(estimator, x, done=first)
+        by_column = names and type(first) is ColumnTransformer
+        inputs, x = chosen_columns(first) if by_column else (names, Tracer(first.n_features_in_).input)
+        output, link = _predicted(estimator, x, done=first if by_column else None)
+        graph = x.tracer.finish(output)
+        model = Model.of(graph, links=(link,) * graph.widths[-1], **({"inputs": inputs} if names else {}))
+        if by_column:
+            require_agreement(model.predict, estimator.predict, [as_table(first, inputs, x) for x in probes(graph)])
         else:
-            output, link = _predicted(estimator, Tracer(first.n_features_in_).input)
+            framed = partial(pd.DataFrame, columns=names) if names else np.copy
+            require_agreement(model.evaluate, lambda x: estimator.predict(framed(x)), probes(graph))
     except Unsupported as refusal:
         raise NotANetwork(
             f"This {name} cannot be opened as a network: {refusal}. Give an MLPRegressor with plain scalers, "
             "transform the table yourself and give the network alone, or leave out the model so that one is fitted."
         ) from refusal
-    graph = output.tracer.finish(output)
-    return Model.of(graph, links=(link,) * graph.widths[-1], **({"inputs": names} if names else {}))
+    return model
 
 
 def _inner(estimator: Any) -> list[Any]:
