@@ -19,6 +19,7 @@ from pellucid.network.links import IDENTITY, Link
 from pellucid.network.network import Network
 from pellucid.network.operations import Activation, Concatenate, Dense, Select, restore
 from pellucid.numerics.blocks import row_blocks, tensor
+from pellucid.numerics.torch_state import in_default_state
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -73,6 +74,7 @@ class Member:
         return level * (torch.ones_like(self.network.weights) if own is None or not own.any() else (own > 0).double())
 
 
+@in_default_state
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Displayed):
     """Each output is the mean of the members that predict it, mapped back through its link."""

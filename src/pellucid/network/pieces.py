@@ -14,6 +14,7 @@ from pellucid.network.model import Model
 from pellucid.network.operations import Activation, Dense, Extreme, Multiply, Scale, Step
 from pellucid.network.readers import open_model
 from pellucid.numerics.blocks import row_blocks, tensor
+from pellucid.numerics.torch_state import in_default_state
 
 BENDS_AT_ZERO, BENDS_AT_PARAMETER = ("relu", "leaky_relu", "abs"), ("at_least", "at_most")
 MOST_KNOTS = 200_000
@@ -43,6 +44,7 @@ class Knots:
         return len(self.fractions)
 
 
+@in_default_state
 def linear_piece(model: Any, at: Any) -> Piece:
     """The piece that holds one point. Its slopes come from the active units alone (Li's equations 10 and 18)."""
     model = open_model(model, None)
@@ -75,6 +77,7 @@ def linear_piece(model: Any, at: Any) -> Piece:
     return Piece(gradient[:, outputs], intercept[outputs], faces, gaps + faces @ point, reach)
 
 
+@in_default_state
 def knots(model: Any, start: Any, end: Any) -> Knots:
     """Every knot strictly between two points, found layer by layer with no sampling."""
     model = open_model(model, None)

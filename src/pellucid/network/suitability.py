@@ -18,6 +18,7 @@ from pellucid.network.model import Model
 from pellucid.network.operations import Activation
 from pellucid.network.remedies import ROWS, Remedy, find_remedy, spread_rows, unexplained
 from pellucid.numerics.blocks import tensor
+from pellucid.numerics.torch_state import in_default_state
 
 MOST_ROWS = 20_000
 SAMPLE = 1000
@@ -56,6 +57,7 @@ class _Fit:
         return bool(self.fault) or self.poor or (self.error > EXCELLENT and self.error > 2 * self.attainable)
 
 
+@in_default_state
 @np.errstate(all="ignore")  # a model that does not fit may overflow
 def assess(model: Model, data: Dataset) -> Suitability:
     """For a pair from `bind`. A model that fits well costs one pass over at most 20,000 rows."""
