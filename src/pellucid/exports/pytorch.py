@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from pellucid.errors import PellucidError
 from pellucid.exports.program import WEIGHTED, Layer, Program, place
 from pellucid.expressions.tree import Call, Expression, Number, Symbol, symbols
+from pellucid.numerics.torch_state import in_default_state
 
 FOLDED: dict[str, Callable[..., Tensor]] = {
     "add": torch.add,
@@ -68,10 +69,12 @@ class Exported(nn.Module):
         return f"inputs={self.inputs}, outputs={self.outputs}"
 
 
+@in_default_state
 def write(program: Program) -> Exported:
     return Exported(program)
 
 
+@in_default_state
 def archive(program: Program, module: Exported) -> bytes:
     """For `torch.export.load`, which does not need pellucid."""
     example = torch.ones(2, len(module.inputs), dtype=torch.float64)

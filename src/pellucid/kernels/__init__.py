@@ -18,8 +18,10 @@ from pellucid.network.model import Model
 from pellucid.network.readers import NotANetwork, load
 from pellucid.network.suitability import assess
 from pellucid.numerics.devices import Device, open_device
+from pellucid.numerics.torch_state import in_default_state
 
 
+@in_default_state
 def smoother(
     model: Any,
     X: Any,
@@ -67,6 +69,7 @@ def smoother(
     return Smoothers.or_only({each.data.outputs[0]: each for each in found})
 
 
+@in_default_state
 def network_smoothers(model: Model, data: Dataset, settings: Settings | None = None) -> list[Smoother]:
     """For a pair from `bind`: a Smoother for each of the data's outputs."""
     require_varying_targets(data)

@@ -14,6 +14,7 @@ from pellucid.data.columns import Array, Positions
 from pellucid.data.dataset import copies
 from pellucid.network.model import Holdout
 from pellucid.numerics.blocks import row_blocks
+from pellucid.numerics.torch_state import in_default_state
 
 Predict = Callable[[Array], Array]
 LEAST_SLACK = 1e-10  # of 1 - leverage
@@ -64,6 +65,9 @@ class Kernels(ABC):
 
     fit: Fit
     refits = False  # whether `left_out` trains the model again
+
+    def __init_subclass__(cls) -> None:
+        in_default_state(cls)  # results are worked out when they are first asked for
 
     @abstractmethod
     def kernel(self, x: Array) -> Array:

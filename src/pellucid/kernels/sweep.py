@@ -23,10 +23,12 @@ from pellucid.network.model import Model
 from pellucid.numerics.devices import Device, open_device
 from pellucid.numerics.jobs import run_jobs
 from pellucid.numerics.scores import rms
+from pellucid.numerics.torch_state import in_default_state
 
 DECAYS = np.geomspace(1e-6, 10, 8)
 
 
+@in_default_state
 def decay_sweep(
     model: Any,
     X: Any,

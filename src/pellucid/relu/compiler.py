@@ -14,6 +14,7 @@ from pellucid.expressions.intervals import bounded_and_seen, enclose, find_singu
 from pellucid.expressions.parser import parse_equation
 from pellucid.expressions.printing import text
 from pellucid.expressions.tree import Expression, Number, substitute, symbols
+from pellucid.numerics.torch_state import in_default_state
 from pellucid.relu.budget import Design, design
 from pellucid.relu.cells import gated_cells
 from pellucid.relu.limits import MAX_UNITS, beyond_float64
@@ -24,6 +25,7 @@ METHODS = ("deep", "shallow", "li")
 DEFAULT_SHARE = 1e-3  # of the range of the formula's values
 
 
+@in_default_state
 def compile_relu(
     formula: Any,
     domain: Mapping[str, tuple[float, float]] | None = None,

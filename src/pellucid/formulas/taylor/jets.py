@@ -17,8 +17,10 @@ from pellucid.network.graph import Graph
 from pellucid.network.model import Model
 from pellucid.network.operations import Activation, Dense, Extreme, Multiply, Operation, Scale
 from pellucid.numerics.blocks import row_blocks, tensor
+from pellucid.numerics.torch_state import in_default_state
 
 
+@in_default_state
 def taylor_series(model: Model, point: Array, order: int) -> Series:
     """For a Model of one output."""
     terms = up_to(order, range(len(point)), len(point))

@@ -23,6 +23,7 @@ from pellucid.network.operations import restore
 from pellucid.numerics.blocks import tensor
 from pellucid.numerics.devices import CPU, Device, open_device
 from pellucid.numerics.jobs import run_jobs
+from pellucid.numerics.torch_state import in_default_state
 
 COMMITTEE_WORK = 1e11  # for each output of a table of 1,000 rows by 8 inputs
 FEWEST_MEMBERS, MOST_MEMBERS = 2, 8
@@ -85,6 +86,7 @@ class Fitter:
         require_seed(self.seed)
         require_flag("shortcut", self.shortcut)
 
+    @in_default_state
     def __call__(self, given: Dataset) -> Model:
         require_varying_targets(given)
         data = given.distinct() if self.weight_decay is None else given
