@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from pellucid.checks import Checks, Concern
-from pellucid.data.categories import Indicator, with_indicators
+from pellucid.data.categories import Indicator, one_hot, with_indicators
 from pellucid.data.columns import Array, as_frame, as_numbers, find_column, stands_for
 from pellucid.data.dataset import FEWEST_ROWS, Dataset, assemble, dataset, frames, precisions, require_varying_targets
 from pellucid.data.kinds import MOST_CATEGORIES_ASKED_FOR, encode, left_out, required_inputs, required_numbers
@@ -108,7 +108,8 @@ def under_names(frame: pd.DataFrame, names: Sequence[str], chosen: Sequence[str]
 def _automatic(frame: pd.DataFrame, model_width: int | None, measured: bool) -> tuple[Columns, Checks]:
     if model_width is not None:
         numeric = [name for name in frame.columns if as_numbers(frame[name]) is not None]
-        if model_width in (len(numeric), frame.shape[1]):
+        made = (key for name in frame.columns if name not in numeric for key in encode(frame[name], ()).columns)
+        if model_width in (len(numeric), None if any(isinstance(key, Indicator) for key in made) else frame.shape[1]):
             used = numeric if len(numeric) == model_width else list(frame.columns)
             columns, checks = required_inputs(frame[used], used)
             return columns, (*checks, *left_out({name: "text column" for name in frame.columns if name not in used}))
@@ -141,7 +142,7 @@ def _automatic(frame: pd.DataFrame, model_width: int | None, measured: bool) -> 
         )
         advice = "Name it with --inputs to use it." if ROW_NUMBER in reasons.values() else "Add a column of numbers."
         raise PellucidError(f"No column is left to use as an input{found.replace(' a e', ' an e')}. {advice}")
-    if model_width is not None and len(columns) != model_width:
+    if model_width is not None and len(columns) != model_width and not one_hot(list(columns), model_width):
         raise PellucidError(
             f"The model takes {counted(model_width, 'input')} and has no names for them, but the table offers "
             f"{len(columns)}: {quoted(columns)}. List its inputs in order with --inputs, or give its names with --info."
