@@ -7,11 +7,12 @@ import pytest
 import torch
 from torch import nn
 
+import pellucid
 from pellucid import load
 from pellucid.checks import Concern
 from pellucid.network.binding import bind
 from pellucid.network.model import Model
-from pellucid.network.suitability import assess
+from pellucid.network.suitability import assess, mend
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(
@@ -88,6 +89,9 @@ def test_the_remedy_is_named_and_works(settings, words):
     assert all(word in found.checks[0] for word in words), found.checks[0]
     info = json.loads(re.search(r"info=(\{.*\})", found.checks[0])[1])
     assert judged(load(network(), info=info), X, y).usable == (True,)
+    repaired, after = mend(*bind(network(), X, y))
+    assert after.usable == (True,) and "with that repair" in after.checks[0]
+    assert np.std(repaired.predict(X) - y["out0"]) < 0.01 * y["out0"].std()
 
 
 def test_a_model_with_its_scalers_but_no_names_finds_its_order():
@@ -102,6 +106,7 @@ def test_outputs_in_another_order():
     found = judged(scaled(3), X, y[["out1", "out0", "out2"]])
     assert found.usable == (False, False, True)
     assert found.info == {"outputs": ["out0", "out1", "out2"]}
+    assert mend(*bind(scaled(3), X, y[["out1", "out0", "out2"]]))[1].usable == (True, True, True)
 
 
 @pytest.mark.parametrize(("weight", "words"), [(0.0, "is dead"), (np.nan, "no finite prediction")])
@@ -138,3 +143,57 @@ def test_ranges_that_saturate_the_network_or_leave_its_own():
     assert "flat" in judged(network(), ranges).checks[0]
     assert judged(scaled(), ranges).usable == (True,)
     assert "flow (100 to 200)" in judged(scaled(ranges={"flow": (100, 200)}), ranges).checks[0]
+
+
+def nearly_linear(bend=0.3):
+    net = network()
+    net[0].weight *= bend
+    net[2].weight /= bend
+    return net
+
+
+@pytest.mark.parametrize("scale", [STANDARD, (X.min(), X.max() - X.min())], ids=["standard", "range"])
+def test_a_nearly_linear_network_gets_its_own_scaler_and_no_other(scale):
+    owners = load(nearly_linear(), inputs=X.columns, x_scale=scale)
+    repaired, found = mend(*bind(nearly_linear(), X, measured(owners, noise=0.25)))
+    assert "y_scale" not in found.info
+    np.testing.assert_allclose(repaired.predict(X), owners.predict(X), atol=1e-9)
+
+
+def test_no_scaler_is_prescribed_that_the_table_cannot_tell_from_another():
+    same = pd.DataFrame(np.random.default_rng(2).uniform(100, 200, (400, 6)), columns=X.columns)
+    owners = load(nearly_linear(1e-2), x_scale=(150, 29), y_scale=(77, 13))
+    _, found = mend(*bind(nearly_linear(1e-2), same, measured(owners, same, noise=0.2)))
+    assert (found.usable, found.info) == ((False,), None)
+    assert "cannot tell" in found.checks[0]
+
+
+def test_scalers_made_from_some_of_the_rows_are_found():
+    part, unscaled = X[:200], scaled().predict(X)
+    owners = scaled(x_scale=(part.mean(), part.std()), y_scale=(unscaled.mean() + 50, 20))
+    repaired, _ = mend(*bind(network(), X, measured(owners, noise=0.005)))
+    assert np.std(repaired.predict(X) - owners.predict(X)) < 0.003 * owners.predict(X).std()
+
+
+def test_a_scaler_that_is_none_of_the_usual_ones_is_not_replaced_by_one():
+    owners = scaled(x_scale=(STANDARD[0], STANDARD[1] * [1, 1, 1.6, 1, 1, 1]))
+    found = judged(network(), X, measured(owners, noise=0.005))
+    assert (found.usable, found.info, found.repaired) == ((False,), None, None)
+
+
+@pytest.mark.parametrize("drop_first", [False, True])
+def test_get_dummies_beside_standardised_numbers(drop_first):
+    table = X[["flow", "e", "f"]].assign(kind=np.resize(["steel", "Brass", "iron", "steel"], 400))
+    table = table[["flow", "kind", "e", "f"]]
+    coded = pd.get_dummies(table, drop_first=drop_first, dtype=float)
+    net, numbers = network(inputs=coded.shape[1]), ["flow", "e", "f"]
+    owners = load(net, inputs=coded.columns, x_scale={n: (X[n].mean(), X[n].std(ddof=0)) for n in numbers})
+    repaired, _ = mend(*bind(net, table, measured(owners, coded)))
+    np.testing.assert_allclose(repaired.predict(table), owners.predict(coded), atol=1e-9)
+
+
+def test_explain_and_smoother_use_the_owners_network_once_it_is_repaired():
+    x, y = X[:80], measured(scaled(), X[:80])
+    explained = pellucid.explain(x, y, load(network(), x_scale=tuple(STANDARD), y_scale=(1, 9)), effort=0.01)["out0"]
+    assert np.std(explained.model.predict(x) - scaled().predict(x)) < 0.01 * y["out0"].std()
+    assert pellucid.smoother(network(), X, measured(scaled())).loo.r2 > 0.99

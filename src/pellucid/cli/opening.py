@@ -23,7 +23,7 @@ def open_both(table: TableOptions, network: ModelOptions, need_target: bool = Tr
         return None, table.open(need_target=need_target)
     if model.inputs_named:
         return model, table.open(model.inputs, need_target=need_target)
-    return model, table.open(model_width=len(model.inputs), need_target=need_target)
+    return model, table.open(model.port_names, model_width=len(model.inputs), need_target=need_target)
 
 
 @dataclass(frozen=True)

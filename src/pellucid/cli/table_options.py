@@ -80,12 +80,18 @@ class TableOptions:
         )
 
     def open(
-        self, model_inputs: Sequence[str] | None = None, *, model_width: int | None = None, need_target: bool = True
+        self,
+        model_inputs: Sequence[str] | None = None,
+        *,
+        model_width: int | None = None,
+        need_target: bool = True,
     ) -> "Dataset":
         """The usable rows of the chosen columns. Its checks start with the choices made in reading.
 
         model_inputs: the input names of a model that has them. model_width: the input count of one that has none.
+        With both, the names count only if the table has them all.
         """
+        from pellucid.data.categories import with_indicators
         from pellucid.data.filters import filtered
         from pellucid.data.selection import select
         from pellucid.display import quoted
@@ -100,6 +106,9 @@ class TableOptions:
         roles: dict[str, Any] = {"weight": self.weight, "sigma": self.sigma, "group": self.group}
         roles["ignore"] = self.ignore or ()
         targets, inputs = self.target or (), self.inputs or None
+        frame = with_indicators(frame, inputs or ())
+        if model_width is not None and not set(model_inputs or ()) <= set(inputs or frame.columns):
+            model_inputs = None
         if model_inputs is not None and inputs is None and not table.named:  # no names to match, so go by position
             inputs = list(select(frame, targets, model_width=len(model_inputs), **roles).inputs)
         data = select(frame, targets, inputs=inputs, model_inputs=model_inputs, model_width=model_width, **roles)

@@ -110,6 +110,25 @@ def indicators_among(frame: pd.DataFrame, names: Sequence[str]) -> list[Indicato
     return list(found.values())
 
 
+def one_hot(names: Sequence[str], width: int) -> list[str] | None:
+    """These inputs with each text column coded as pandas and scikit-learn do, in the way that makes `width` of them.
+
+    That is an indicator for every label in sorted order, for all but the first, or for all but the first of two.
+    """
+    for dropped in (lambda _: 0, lambda _: 1, lambda labels: len(labels) == 2):
+        coded: list[str] = []
+        for name in names:
+            if not isinstance(name, Indicator):
+                coded.append(name)
+            elif all(getattr(other, "column", None) != name.column for other in coded):
+                for label in sorted(name.labels)[dropped(name.labels) :]:
+                    free = unused(indicator_name(name.column, label), [*coded, *(n for n in names if type(n) is str)])
+                    coded.append(Indicator.of(free, name.column, label, name.labels))
+        if len(coded) == width:
+            return coded
+    return None
+
+
 def described(names: Sequence[str]) -> dict[str, dict[str, Any]]:
     """What the indicators among `names` mean, as JSON, for a file to keep."""
     return {str(name): vars(name) | {"labels": list(name.labels)} for name in names if isinstance(name, Indicator)}

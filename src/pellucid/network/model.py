@@ -103,6 +103,11 @@ class Model(Displayed):
         }
         return cls((Member(network, tuple(range(count))),), **defaults | fields)
 
+    @property
+    def port_names(self) -> tuple[str, ...] | None:
+        """Names that its file gave its inputs, which may or may not be those of a table."""
+        return None if self.inputs == default_names("x", len(self.inputs)) else self.inputs
+
     def predict(self, X: Any) -> Array:
         """Shape (rows,) for one output, (rows, outputs) for more."""
         return self._squeezed(self.evaluate(query_points(X, self.inputs, self.inputs_named)))

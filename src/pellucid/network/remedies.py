@@ -6,18 +6,21 @@ Treatments of the target cost nothing, so the best one is found for every pass.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations, permutations
 from typing import Any
 
 import numpy as np
 
+from pellucid.data.categories import Indicator
 from pellucid.data.columns import Array
 from pellucid.data.dataset import Dataset
 from pellucid.network.graph import Graph
-from pellucid.network.links import IDENTITY, LINKS, Link
+from pellucid.network.links import IDENTITY, Link
 from pellucid.network.model import Model
 from pellucid.network.operations import Scale
+from pellucid.network.scaler_fit import with_fitted_scalers
+from pellucid.network.treatments import FITTED, LOGS, RARE, SCALERS, USUAL, Feed, Reading, Remedy, statistics
 from pellucid.numerics.samples import some_rows
 from pellucid.numerics.scores import rms, spread
 
@@ -25,67 +28,9 @@ ROWS = 256
 MOST_PASSES = 1500
 MOST_ARITHMETIC = 4e9  # rows × weights, over all passes
 GAIN = 0.9  # a step must leave no more than this share of the error
-LOGS = LINKS["log"], LINKS["log10"]
-SCALERS = {
-    "standardised": lambda v: (v.mean(0), v.std(0)),
-    "scaled to [0, 1]": lambda v: (v.min(0), np.ptp(v, axis=0)),
-    "scaled to [-1, 1]": lambda v: ((v.min(0) + v.max(0)) / 2, np.ptp(v, axis=0) / 2),
-    "divided by the largest value": lambda v: (np.zeros_like(v[0]), np.abs(v).max(0)),
-    "scaled by median and quartiles": lambda v: (np.median(v, 0), np.subtract(*np.percentile(v, [75, 25], 0))),
-}
-
-
-@dataclass(frozen=True)
-class Feed:
-    """A treatment of the inputs. The network's input i is the table's column `order[i]`."""
-
-    order: tuple[int, ...]
-    links: tuple[Link, ...]  # by the table's column
-    scaler: str | None = None
-
-
-@dataclass(frozen=True)
-class Reading:
-    """A treatment of one output: the target is `link.undo(offset + factor * prediction)`."""
-
-    error: float  # 1 - R², on the link's scale
-    link: Link = IDENTITY
-    scaler: str | None = None
-    offset: float = 0.0
-    factor: float = 1.0
-
-
-@dataclass(frozen=True)
-class Remedy:
-    feed: Feed
-    x_scale: tuple[Array, Array]  # by the table's column
-    readings: dict[int, Reading]  # by the table's output
-    passes: int
-
-    @property
-    def reordered(self) -> bool:
-        return list(self.feed.order) != sorted(self.feed.order)
-
-    def kinds(self, index: int) -> int:
-        """How many separate mistakes it supposes for one output."""
-        reading = self.readings[index]
-        scaled, logged = bool(self.feed.scaler or reading.scaler), set(self.feed.links) != {IDENTITY}
-        return self.reordered + scaled + logged + (reading.link != IDENTITY)
-
-    def info(self, model: Model, data: Dataset) -> dict[str, Any]:
-        """The settings of `load` that apply it. Columns without names must be put in order by the user."""
-        order = self.feed.order
-        names = dict(zip(order, [data.inputs[i] for i in order] if data.inputs_named else data.inputs, strict=True))
-        readings = {data.outputs[index]: reading for index, reading in self.readings.items()}
-        info = {
-            "inputs": list(names.values()) if data.inputs_named else [],
-            "outputs": list(model.outputs) if model.outputs != ("y",) and model.outputs[0] != "y0" else [],
-            "x_log": {name: self.feed.links[i].name for i, name in names.items() if self.feed.links[i] != IDENTITY},
-            "x_scale": {name: _rounded(*(part[i] for part in self.x_scale)) for i, name in names.items()},
-            "y_log": {name: reading.link.name for name, reading in readings.items() if reading.link != IDENTITY},
-            "y_scale": {name: _rounded(r.offset, r.factor) for name, r in readings.items() if r.scaler},
-        }
-        return {key: value for key, value in info.items() if value and (key != "x_scale" or self.feed.scaler)}
+MANY_ROWS = 2000  # for the last choice among scalers, which differ less than other treatments do
+RARITY = 1.25  # the error under a rare scaler counts as so much larger
+CLEAR = math.log(20)  # the likelihood ratio by which the best scaler must lead
 
 
 def spread_rows(count: int, most: int) -> Any:
@@ -103,12 +48,15 @@ def unexplained(y: Array, predicted: Array, weights: Array) -> float:
 def find_remedy(model: Model, data: Dataset, outputs: list[int], keep_inputs: bool) -> Remedy:
     """The treatment under which the model best predicts these outputs of the table. It may still be a poor one."""
     with np.errstate(all="ignore"):
-        return _Search(model, data, outputs).best(keep_inputs)
+        search, judge = _Search(model, data, outputs, ROWS), _Search(model, data, outputs, MANY_ROWS)
+        remedy = judge.settled([judge.start]) if keep_inputs else judge.simplest(search.best())
+        remedy = replace(remedy, passes=len(search.tried) + 1)
+        return with_fitted_scalers(remedy, model, data if len(data) <= MANY_ROWS else data.take(judge.rows))
 
 
 class _Search:
-    def __init__(self, model: Model, data: Dataset, outputs: list[int]) -> None:
-        self.model, self.data, self.rows = model, data, spread_rows(len(data), ROWS)
+    def __init__(self, model: Model, data: Dataset, outputs: list[int], rows: int) -> None:
+        self.model, self.data, self.rows = model, data, spread_rows(len(data), rows)
         self.weights = data.weights[self.rows]
         self.columns = {index: model.outputs.index(data.outputs[index]) for index in outputs}
         self.x = {link: link.apply(np.where(data.x > 0, data.x, 1.0)) for link in LOGS} | {IDENTITY: data.x}
@@ -118,21 +66,61 @@ class _Search:
         size = len(self.weights) * sum(len(member.network.weights) for member in model.members)
         self.budget = min(MOST_PASSES, max(int(MOST_ARITHMETIC / max(size, 1)), 20))
         self.tried: dict[Feed, float] = {}
+        self.start = Feed(tuple(range(data.x.shape[1])), (IDENTITY,) * data.x.shape[1])
+        self.flags = np.isin(data.x, (0, 1)).all(0)
 
-    def best(self, keep_inputs: bool) -> Remedy:
-        width = self.data.x.shape[1]
-        feed = start = Feed(tuple(range(width)), (IDENTITY,) * width)
-        if not keep_inputs:
-            feed = self.climb(start)
-            # A wrong order hides which scaler is right, so the others get their turn.
-            for scaler in (None, *list(SCALERS)[:2]):
-                other = self.climb(replace(start, scaler=scaler), same_scaler=True) if self.error(feed) > 0.01 else feed
-                feed = self.climb(other) if self.error(other) < GAIN * self.error(feed) else feed
-            feed = self.simplified(feed, start)
-        predicted = self.predict(feed)
-        readings = {index: self.reading(index, predicted[:, column]) for index, column in self.columns.items()}
-        offset, factor = self.scale(feed)
-        return Remedy(feed, (offset, factor), readings, len(self.tried) + 1)
+    def best(self) -> Feed:
+        feed = self.climb(self.start)
+        # A wrong order hides which scaler is right, so the others get their turn.
+        starts = [replace(self.start, scaler=scaler) for scaler in (None, *list(USUAL)[:2])]
+        for start in [*starts, *([replace(starts[1], spares_flags=True)] if self.flags.any() else [])]:
+            other = self.climb(start, same_scaler=True) if self.error(feed) > 0.01 else feed
+            feed = self.climb(other) if self.error(other) < GAIN * self.error(feed) else feed
+        return self.simplified(feed, self.start)
+
+    def simplest(self, feed: Feed) -> Remedy:
+        """Some logarithm or swap always improves an undertrained network, so these have to halve the error."""
+        best = self.settled(self.rivals(feed))
+        for part, change in (("links", "logarithms were taken"), ("order", "the columns were in another order")):
+            if (plain := replace(feed, **{part: getattr(self.start, part)})) == feed:
+                continue
+            simpler = self.settled(self.rivals(plain))
+            if _cost(simpler) < RARITY * _cost(best):
+                feed, best = plain, simpler
+            elif _cost(simpler) < 2 * _cost(best) and simpler.feed.scaler:
+                return replace(best, doubt=f"the table cannot tell whether {change} too")
+        return best
+
+    def rivals(self, feed: Feed) -> list[Feed]:
+        """The feed under each scaler. Without one, the base of its logarithms matters."""
+        based = (tuple(IDENTITY if link == IDENTITY else base for link in feed.links) for base in LOGS)
+        return list(dict.fromkeys([*self.rescaled(feed), *(Feed(feed.order, links) for links in based)]))
+
+    def settled(self, feeds: list[Feed]) -> Remedy:
+        """The best of these feeds, with a doubt unless it clearly is.
+
+        Given a free offset and factor for its target, a nearly linear network fits under any scaler of its inputs. So
+        those are left free only if no usual treatment of the target comes near.
+        """
+        predictions = [self.predict(feed) for feed in feeds]
+
+        def ranked(any_scaler: bool) -> list[Remedy]:
+            found = []
+            for feed, predicted in zip(feeds, predictions, strict=True):
+                readings = {i: self.reading(i, predicted[:, column], any_scaler) for i, column in self.columns.items()}
+                offset, factor = self.scale(feed)
+                found.append(Remedy(feed, (offset, factor), readings, 1))
+            return sorted(found, key=_cost)
+
+        usual, free = ranked(False), ranked(True)
+        best, *others = free if _cost(free[0]) < _cost(usual[0]) / 2 else usual
+        for other in others:
+            offset, factor = best.x_scale
+            alike = np.allclose((np.array(other.x_scale) - [offset, factor]) / factor, 0, atol=0.05)
+            if not alike and len(self.weights) / 2 * math.log(_cost(other) / _cost(best)) < CLEAR:
+                names = (remedy.feed.scaler or "left as they are" for remedy in (best, other))
+                return replace(best, doubt="the table cannot tell whether the inputs were {} or {}".format(*names))
+        return best
 
     def climb(self, feed: Feed, same_scaler: bool = False) -> Feed:
         kinds = [self.orders, self.logs] if same_scaler else [self.scalings, self.orders, self.logs]
@@ -158,12 +146,17 @@ class _Search:
 
     def scalings(self, feed: Feed) -> Iterator[Feed]:
         wide = [column for column in self.positive if self.data.x[:, column].max() > 30 * self.data.x[:, column].min()]
-        for scaler in (None, *SCALERS):
-            yield replace(feed, scaler=scaler)
+        yield from self.rescaled(feed)
         for scaler in (None, *SCALERS):
             for columns in (self.positive, wide):
                 for link in LOGS[: 1 if scaler else 2]:
-                    yield Feed(feed.order, _changed(feed.links, dict.fromkeys(columns, link)), scaler)
+                    yield replace(feed, links=_changed(feed.links, dict.fromkeys(columns, link)), scaler=scaler)
+
+    def rescaled(self, feed: Feed) -> Iterator[Feed]:
+        yield replace(feed, scaler=None, spares_flags=False)
+        for scaler in SCALERS:
+            for spares_flags in dict.fromkeys([False, bool(self.flags.any())]):
+                yield replace(feed, scaler=scaler, spares_flags=spares_flags)
 
     def logs(self, feed: Feed) -> Iterator[Feed]:
         for column in self.positive:
@@ -175,6 +168,7 @@ class _Search:
         if width <= 4:
             yield from (replace(feed, order=other) for other in permutations(order))
             return
+        yield from (replace(feed, order=other) for other in self.encoded_apart())
         by_name = tuple(sorted(range(width), key=self.data.inputs.__getitem__))
         for other in (*self.matched_to_scaler(), order[::-1], by_name, order[1:] + order[:1], order[-1:] + order[:-1]):
             yield replace(feed, order=other)
@@ -182,6 +176,12 @@ class _Search:
             if len(self.tried) >= self.budget:
                 return
             yield replace(feed, order=_changed(order, {a: order[b], b: order[a]}))
+
+    def encoded_apart(self) -> Iterator[tuple[int, ...]]:
+        """pandas puts the indicators of text columns last, and a ColumnTransformer often puts them first."""
+        coded = [isinstance(name, Indicator) for name in self.data.inputs]
+        for first in (False, True) if any(coded) else ():
+            yield tuple(sorted(range(len(coded)), key=coded.__getitem__, reverse=first))
 
     def matched_to_scaler(self) -> Iterator[tuple[int, ...]]:
         """The order in which the columns best suit the scaler that the model starts with, if it has one."""
@@ -198,8 +198,9 @@ class _Search:
         """Offsets and factors, shape (2, columns)."""
         for link in set(feed.links):
             if (link, feed.scaler) not in self.scales:
-                self.scales[link, feed.scaler] = _statistics(self.x[link], feed.scaler)
-        return np.column_stack([self.scales[link, feed.scaler][:, i] for i, link in enumerate(feed.links)])
+                self.scales[link, feed.scaler] = statistics(self.x[link], feed.scaler)
+        scale = np.column_stack([self.scales[link, feed.scaler][:, i] for i, link in enumerate(feed.links)])
+        return np.where(self.flags & feed.spares_flags, [[0.0], [1.0]], scale)
 
     def predict(self, feed: Feed) -> Array:
         offset, factor = self.scale(feed)
@@ -224,9 +225,9 @@ class _Search:
         if not 0 < factor < math.inf:
             return Reading(1.0)
         offset = shares @ (y - factor * predicted)
-        return Reading(unexplained(y, offset + factor * predicted, shares), link, "rescaled", offset, factor)
+        return Reading(unexplained(y, offset + factor * predicted, shares), link, FITTED, offset, factor)
 
-    def reading(self, index: int, predicted: Array) -> Reading:
+    def reading(self, index: int, predicted: Array, any_scaler: bool) -> Reading:
         """The simplest treatment that is nearly as good as any."""
 
         def cost(reading: Reading) -> float:
@@ -236,6 +237,7 @@ class _Search:
             error = unexplained(y, natural, self.weights)
             if (y > 0).all():
                 error = math.sqrt(error * unexplained(np.log(y), np.log(natural.clip(y.min())), self.weights))
+            error *= RARITY if reading.scaler in RARE else 1
             return float(f"{error:.6g}") * (1 if reading.link == IDENTITY else 1.25)  # rounded, so that ties go to log
 
         plain: list[Reading] = []
@@ -249,7 +251,7 @@ class _Search:
         if self.model.links[self.columns[index]] != IDENTITY:
             return replace(plain[0], error=min(reading.error for reading in plain))
         best = plain[0]
-        for group, gain in ((plain, 0.7), (usual, 0.7), (free, 0.5)):
+        for group, gain in ((plain, 0.7), (usual, 0.7), (free, 0.5 if any_scaler else 0.0)):
             other = min(group, key=cost)
             best = other if cost(other) < gain * cost(best) else best
         return best
@@ -262,24 +264,18 @@ class _Search:
         return {
             link: (
                 values[self.rows],
-                {scaler: _statistics(values[:, None], scaler)[:, 0] for scaler in (None, *SCALERS)},
+                {scaler: statistics(values[:, None], scaler)[:, 0] for scaler in (None, *SCALERS)},
             )
             for link, values in linked.items()
         }
 
 
-def _statistics(values: Array, scaler: str | None) -> Array:
-    if scaler is None:
-        return np.array([np.zeros(values.shape[1]), np.ones(values.shape[1])])
-    offset, factor = SCALERS[scaler](values)
-    return np.array([offset, np.where(factor > 0, factor, 1.0)])
+def _cost(remedy: Remedy) -> float:
+    """Its error, with a handicap for having a scaler, for a rare one, and for a target's that had to be fitted."""
+    error = max(float(np.mean([min(reading.error, 1.0) for reading in remedy.readings.values()])), 1e-12)
+    fitted = any(reading.scaler == FITTED for reading in remedy.readings.values())
+    return error * RARITY ** (bool(remedy.feed.scaler) + (remedy.feed.scaler in RARE) + fitted)
 
 
 def _changed(values: tuple[Any, ...], changes: dict[int, Any]) -> tuple[Any, ...]:
     return tuple(changes.get(index, value) for index, value in enumerate(values))
-
-
-def _rounded(offset: float, factor: float) -> list[float]:
-    """Both to six digits of the factor."""
-    places = 5 - math.floor(math.log10(factor))
-    return [round(float(offset), places) + 0.0, round(float(factor), places)]

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,8 @@ from pellucid.network.graph import Graph
 from pellucid.network.links import IDENTITY, Link
 from pellucid.network.model import Model
 from pellucid.network.operations import Activation
-from pellucid.network.remedies import ROWS, Remedy, find_remedy, spread_rows, unexplained
+from pellucid.network.remedies import ROWS, find_remedy, spread_rows, unexplained
+from pellucid.network.treatments import FITTED, Remedy
 from pellucid.numerics.blocks import tensor
 from pellucid.numerics.torch_state import in_default_state
 
@@ -33,6 +34,7 @@ class Suitability:
     usable: tuple[bool, ...]  # for each of the table's outputs, or of the model's if the table has none
     checks: Checks
     info: Mapping[str, Any] | None = None  # settings of `load` under which the model would fit
+    repaired: Model | None = None  # the model under those settings, for the table's columns as they stand
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,25 @@ class _Fit:
         return bool(self.fault) or self.poor or (self.error > EXCELLENT and self.error > 2 * self.attainable)
 
 
+def mend(model: Model, data: Dataset) -> tuple[Model, Suitability]:
+    """The model with the repair that it clearly needs, if there is one, and how that model suits the table."""
+    found = assess(model, data)
+    if found.repaired is None:
+        return model, found
+    after = assess(found.repaired, data, search=False)
+    if sum(after.usable) <= sum(found.usable):
+        return model, found
+    applied = Concern(f"{found.checks[0]} All results here are for your network with that repair.")
+    return found.repaired, replace(after, checks=(applied, *after.checks), info=found.info)
+
+
 @in_default_state
 @np.errstate(all="ignore")  # a model that does not fit may overflow
-def assess(model: Model, data: Dataset) -> Suitability:
-    """For a pair from `bind`. A model that fits well costs one pass over at most 20,000 rows."""
+def assess(model: Model, data: Dataset, search: bool = True) -> Suitability:
+    """For a pair from `bind`. A model that fits well costs one pass over at most 20,000 rows.
+
+    search: whether to look for a repair for one that does not.
+    """
     if len(data) > MOST_ROWS:
         data = data.take(spread_rows(len(data), MOST_ROWS))
     predicted, outside = model.evaluate(data.x), _outside_ranges(model, data)
@@ -68,22 +85,26 @@ def assess(model: Model, data: Dataset) -> Suitability:
         return _without_targets(model, data, predicted, outside)
     columns = [model.outputs.index(name) for name in data.outputs]
     fits = [_fit(data, index, predicted[:, column], model.links[column]) for index, column in enumerate(columns)]
-    suspects = [index for index, fit in enumerate(fits) if fit.suspect]
-    checks, info, mended = [], None, []
+    suspects = [index for index, fit in enumerate(fits) if fit.suspect and search]
+    checks, info, repaired, mended = [], None, None, []
     if suspects and (order := _output_order(model, data, predicted, fits)):
         info, mended = {"outputs": order}, [i for i, c in enumerate(columns) if order[c] != data.outputs[i]]
         checks.append(Concern(f"The network gives its outputs in another order: {quoted(order, 99)}. {_advice(info)}"))
+        repaired = replace(model, outputs=tuple(order))
     elif suspects:
         inputs_fit = any(fit.error < GOOD and not fit.suspect for fit in fits)
         remedy = find_remedy(model, data, suspects, keep_inputs=inputs_fit)
         if mended := [index for index in suspects if _mends(remedy, index, fits[index], len(data))]:
-            remedy = Remedy(remedy.feed, remedy.x_scale, {i: remedy.readings[i] for i in mended}, remedy.passes)
-            info = remedy.info(model, data)
-            checks.append(Concern(_diagnosis(remedy, data, [fits[index] for index in mended], info)))
+            remedy, failing = remedy.only(mended), [fits[index] for index in mended]
+            if remedy.doubt:
+                checks.append(Concern(_lacking_scalers(failing, remedy.doubt)))
+            else:
+                info, repaired = remedy.info(model, data), remedy.applied_to(model, data)
+                checks.append(Concern(_diagnosis(remedy, data, failing, info)))
     usable = tuple(index not in mended and not fit.fault and not fit.poor for index, fit in enumerate(fits))
     checks += [_failure(fit) for index, fit in enumerate(fits) if not usable[index] and index not in mended]
     sound = [fit for fit, good in zip(fits, usable, strict=True) if good]
-    return Suitability(usable, (*checks, *_summary(sound), *outside), info)
+    return Suitability(usable, (*checks, *_summary(sound), *outside), info, repaired)
 
 
 def _fit(data: Dataset, index: int, predicted: Array, link: Link) -> _Fit:
@@ -144,7 +165,7 @@ def _mends(remedy: Remedy, index: int, fit: _Fit, rows: int) -> bool:
     """Whether the remedy fits about as well as anything could, and better than the luckiest of so many tries."""
     reading, kinds = remedy.readings[index], remedy.kinds(index)
     # An undertrained network is about as good as the mean or better, and some mix of changes always improves it.
-    contrived = fit.error < 1.2 and (kinds > 1 or reading.scaler == "rescaled")
+    contrived = fit.error < 1.2 and (kinds > 1 or reading.scaler == FITTED)
     if not kinds or not reading.error < 1 or (contrived and reading.error > fit.error / 100):
         return False
     evidence = (min(rows, ROWS) - 3) / 2 * math.log(min(fit.error, 1.0) / max(reading.error, 1e-12))
@@ -165,7 +186,7 @@ def _diagnosis(remedy: Remedy, data: Dataset, fits: list[_Fit], info: Mapping[st
         causes.append("was trained on logarithms")
         changes.append(listed(f"{link.name}({name})" for name, link in logs.items()))
     if feed.scaler:
-        changes.append(f"the inputs {feed.scaler}")
+        changes.append(f"the inputs {'other than yes-or-no ones ' if feed.spares_flags else ''}{feed.scaler}")
     if scalers := dict.fromkeys(reading.scaler for reading in readings if reading.scaler):
         changes.append(f"the target {' or '.join(scalers)}")
     advice = _advice(info) if info else ""
@@ -177,6 +198,14 @@ def _diagnosis(remedy: Remedy, data: Dataset, fits: list[_Fit], info: Mapping[st
         f"The network apparently {listed(causes)}. As it stands, it has R² "
         f"{_r2(max(fit.error for fit in fits))} for {quoted(fit.name for fit in fits)}. With {listed(changes)}, it has "
         f"R² {_r2(max(reading.error for reading in readings))}. {advice}"
+    )
+
+
+def _lacking_scalers(fits: list[_Fit], doubt: str) -> str:
+    return (
+        f"The network apparently lacks its scalers, and has R² {_r2(max(fit.error for fit in fits))} for "
+        f"{quoted(fit.name for fit in fits)} without them, but {doubt}. Give the scalers used in training, with "
+        "x_scale= and y_scale= (--x-scale, --y-scale)."
     )
 
 

@@ -110,3 +110,19 @@ def test_a_full_set_of_ranges_names_the_inputs():
 def test_bad_settings(settings, message):
     with pytest.raises(PellucidError, match=message):
         load(network(), **settings)
+
+
+@pytest.mark.parametrize("setting", ["ranges", "x_scale"])
+def test_names_counted_from_one_are_names_like_any_other(setting):
+    net = nn.Linear(2, 1)
+    assert load(net, **{setting: {"x1": (0, 1), "x2": (0, 2)}}).inputs == ("x1", "x2")
+    assert load(net, **{setting: {"x1": (0, 1), "x0": (0, 2)}}).inputs == ("x0", "x1")
+
+
+def test_new_names_take_over_the_settings_of_an_info_file():
+    net = nn.Linear(2, 2)
+    info = {"inputs": ["p", "T"], "outputs": ["h", "s"], "x_log": ["p"], "ranges": {"T": [1, 2]}}
+    info["y_scale"] = {"offset": {"h": 5, "s": 0}, "factor": {"h": 2, "s": 3}}
+    renamed = load(net, info=info, inputs=["pressure", "T (K)"], outputs=["H", "S"])
+    assert renamed.ranges == {"T (K)": (1, 2)}
+    np.testing.assert_array_equal(renamed.predict([3, 4]), load(net, info=info).predict([3, 4]))

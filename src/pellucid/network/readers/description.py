@@ -14,16 +14,10 @@ from pellucid.data.categories import Indicator
 from pellucid.display import counted, quoted
 from pellucid.errors import PellucidError, require_choice
 from pellucid.files import PathLike, as_path
-from pellucid.network.graph import Graph, GraphBuilder
 from pellucid.network.links import IDENTITY, LINKS, Link
-from pellucid.network.model import Member, Model
-from pellucid.network.module import Module
-from pellucid.network.network import Network
-from pellucid.network.operations import restore
+from pellucid.network.model import Model
 from pellucid.network.readers import limits
-from pellucid.network.readers.layers import ELEMENTWISE
-from pellucid.network.readers.ties import tied
-from pellucid.network.readers.tracing import Tracer, joined
+from pellucid.network.readers.rescaling import Scaler, with_inputs_transformed, with_outputs_transformed
 from pellucid.numerics.blocks import tensor
 
 IDAES_KEYS = {
@@ -33,6 +27,8 @@ IDAES_KEYS = {
     "output_scaler": "y_scale",
     "input_bounds": "ranges",
 }
+
+NAMED_BY = {"inputs": ("x_scale", "x_log", "ranges"), "outputs": ("y_scale", "y_log")}
 
 
 @dataclass(frozen=True)
@@ -62,6 +58,10 @@ class Description:
         known = [field.name for field in fields(self)]
         if unknown := [key for key in settings if key not in known]:
             raise PellucidError(f"The model's info has {quoted(unknown)}. The keys it may have are {quoted(known)}.")
+        for side, keys in NAMED_BY.items():
+            if (new := getattr(self, side)) is not None and settings.get(side) is not None:
+                renamed = _renaming(_as_names(settings[side]), _as_names(new))
+                settings |= {key: _rekeyed(settings[key], renamed) for key in keys if key in settings}
         return Description(**settings | {key: value for key, value in vars(self).items() if value is not None})
 
     def applied_to(self, model: Model) -> Model:
@@ -76,20 +76,29 @@ class Description:
             model = replace(model, outputs=_names("outputs", self.outputs, model.outputs), outputs_named=True)
         x_links, y_links = _links("x_log", self.x_log, model.inputs), _links("y_log", self.y_log, model.outputs)
         if self.x_scale is not None or set(x_links) != {IDENTITY}:
-            model = _with_inputs_transformed(model, self.x_scale, x_links)
+            model = with_inputs_transformed(model, x_links, _scaler("x_scale", self.x_scale, model.inputs))
         if self.y_scale is not None or set(y_links) != {IDENTITY}:
-            model = _with_outputs_transformed(model, self.y_scale, y_links)
+            if any(link != IDENTITY for link in model.links):
+                raise PellucidError("This model already undoes a logarithm of its target. Leave out y_scale and y_log.")
+            model = with_outputs_transformed(model, y_links, _scaler("y_scale", self.y_scale, model.outputs))
         if self.ranges is not None:
             model = replace(model, ranges={**model.ranges, **_ranges(self.ranges, model.inputs)})
         return model
 
     def _implied_inputs(self, model: Model) -> Any:
-        """A model without names takes those of its scaler, or of a full set of ranges in their order."""
+        """A model without names takes those of its scaler, or of a full set of ranges or scales in their order."""
         if model.inputs_named:
             return None
-        names = [key for key in self.ranges if isinstance(key, str)] if isinstance(self.ranges, Mapping) else []
-        complete = len(names) == len(model.inputs) and set(names).isdisjoint(model.inputs)
-        return getattr(self.x_scale, "feature_names_in_", names if complete else None)
+        keyed = (list(setting) for setting in (self.ranges, self.x_scale) if isinstance(setting, Mapping))
+        complete = (
+            names
+            for names in keyed
+            if len(names) == len(model.inputs)
+            and all(isinstance(name, str) for name in names)
+            and set(names) not in (set(model.inputs), {"offset", "factor"})
+            and "expected_columns" not in names
+        )
+        return getattr(self.x_scale, "feature_names_in_", next(complete, None))
 
 
 def _read_json(path: Path) -> Mapping[str, Any]:
@@ -105,9 +114,27 @@ def _read_json(path: Path) -> Mapping[str, Any]:
     return record
 
 
-def _names(option: str, given: Any, current: Sequence[str]) -> tuple[str, ...]:
+def _as_names(given: Any) -> tuple[str, ...]:
     names = tuple(given) if np.iterable(given) and not isinstance(given, str) else (given,)
-    names = tuple(name if isinstance(name, Indicator) else str(name) for name in names)
+    return tuple(name if isinstance(name, Indicator) else str(name) for name in names)
+
+
+def _renaming(old: Sequence[str], new: Sequence[str]) -> dict[str, str]:
+    """A name that stays keeps its settings. The others hand theirs to the new names, in order."""
+    return dict(zip([name for name in old if name not in new], [name for name in new if name not in old], strict=False))
+
+
+def _rekeyed(setting: Any, renamed: Mapping[str, str], depth: int = 2) -> Any:
+    """Names stand in a setting as keys, in IDAES's one level down, or as a list."""
+    if isinstance(setting, Mapping) and depth:
+        return {renamed.get(key, key): _rekeyed(value, renamed, depth - 1) for key, value in setting.items()}
+    if isinstance(setting, list) and depth == 2:
+        return [_rekeyed(name, renamed) if isinstance(name, str) else name for name in setting]
+    return renamed.get(setting, setting) if isinstance(setting, str) and depth == 2 else setting
+
+
+def _names(option: str, given: Any, current: Sequence[str]) -> tuple[str, ...]:
+    names = _as_names(given)
     if len(names) != len(current) or len(set(names)) < len(names):
         raise PellucidError(
             f"The model has {counted(len(current), option[:-1])}, but {option}= names {quoted(names) or 'none'}. "
@@ -139,8 +166,9 @@ def _links(option: str, given: Any, names: Sequence[str]) -> tuple[Link, ...]:
     return tuple(links)
 
 
-def _scaler(option: str, given: Any, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """An offset and a factor for each column."""
+def _scaler(option: str, given: Any, names: Sequence[str]) -> Scaler | None:
+    if given is None:
+        return None
     if hasattr(given, "inverse_transform"):
         from pellucid.network.readers.scikit.transformers import offset_and_factor
 
@@ -188,48 +216,3 @@ def _ranges(given: Any, names: Sequence[str]) -> dict[str, tuple[float, float]]:
         if not -np.inf < low <= high < np.inf:
             raise PellucidError(f"The range of {key!r} is ({low:g}, {high:g}). Give finite (low, high) bounds.")
     return {names[_position("ranges", key, names)]: (low, high) for key, low, high in bounds}
-
-
-def _with_inputs_transformed(model: Model, scale: Any, links: Sequence[Link]) -> Model:
-    tracer = Tracer(len(links))
-    x = tracer.input
-    for link in dict.fromkeys(link for link in links if link != IDENTITY):
-        chosen = np.array([other == link for other in links])
-        both = joined([x, ELEMENTWISE[link.name](x[:, chosen])])
-        x = both[:, np.where(chosen, len(links) + np.cumsum(chosen) - 1, np.arange(len(links)))]
-    if scale is not None:
-        offset, factor = _scaler("x_scale", scale, model.inputs)
-        x = x.scaled(offset, 1 / factor)
-    before = tracer.finish(x)
-    members = tuple(replace(member, network=_between(before, member.network, None)) for member in model.members)
-    return replace(model, members=members, ranges={}, fingerprint=None)
-
-
-def _with_outputs_transformed(model: Model, scale: Any, links: tuple[Link, ...]) -> Model:
-    if any(link != IDENTITY for link in model.links):
-        raise PellucidError("This model already undoes a logarithm of its target. Leave out y_scale and y_log.")
-    if scale is None:
-        return replace(model, links=links)
-    offset, factor = _scaler("y_scale", scale, model.outputs)
-
-    def scaled(member: Member) -> Member:
-        columns, builder = list(member.outputs), GraphBuilder(len(member.outputs))
-        after = builder.finish(builder.add(restore(tensor(offset[columns]), tensor(factor[columns])), 0))
-        return replace(member, network=_between(None, member.network, after))
-
-    return replace(model, members=tuple(map(scaled, model.members)), links=links)
-
-
-def _between(before: Graph | None, network: Network, after: Graph | None) -> Network:
-    if isinstance(network, Module):
-        return replace(network, before=_in_turn(before, network.before), after=_in_turn(network.after, after))
-    assert isinstance(network, Graph)
-    return _in_turn(before, network, after)
-
-
-def _in_turn(*graphs: Graph | None) -> Graph:
-    present = [graph for graph in graphs if graph is not None]
-    builder, value = GraphBuilder(present[0].input_width), 0
-    for graph in present:
-        value = builder.inline(graph, value)
-    return tied(builder.finish(value), marked=True)
