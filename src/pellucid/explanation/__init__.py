@@ -21,7 +21,7 @@ from pellucid.network.binding import bind
 from pellucid.network.fitting import Fitter
 from pellucid.network.model import Model
 from pellucid.network.readers import load
-from pellucid.network.suitability import assess
+from pellucid.network.suitability import mend
 from pellucid.numerics.devices import Device, open_device
 from pellucid.numerics.jobs import each_output
 
@@ -58,7 +58,7 @@ def explain(
     check_names(tolerance, names)
     usable: list[str] = []
     if model is not None:
-        suitability = assess(model, data)
+        model, suitability = mend(model, data)
         usable = np.compress(suitability.usable, names).tolist()
         data = replace(data, checks=(*data.checks, *model.checks, *suitability.checks))
         if not data.measured:

@@ -16,7 +16,7 @@ from pellucid.kernels.settings import Settings
 from pellucid.network.binding import bind
 from pellucid.network.model import Model
 from pellucid.network.readers import NotANetwork, load
-from pellucid.network.suitability import assess
+from pellucid.network.suitability import mend
 from pellucid.numerics.devices import Device, open_device
 from pellucid.numerics.torch_state import in_default_state
 
@@ -64,7 +64,8 @@ def smoother(
         found = _of_regressor(model, train, X, y, sample_weight, groups, settings)
     else:
         model, data = bound
-        concerns = tuple(check for check in assess(model, data).checks if isinstance(check, Concern))
+        model, suitability = mend(model, data)
+        concerns = tuple(check for check in suitability.checks if isinstance(check, Concern))
         found = network_smoothers(model, replace(data, checks=(*data.checks, *concerns)), settings)
     return Smoothers.or_only({each.data.outputs[0]: each for each in found})
 
