@@ -79,7 +79,7 @@ class Jets:
             case Multiply():
                 return self.times(*jets)
             case Extreme():
-                return torch.where(operation.takes_left(jets[0][0], jets[1][0]), *jets)
+                return torch.where(operation.takes_left(jets[0][0], jets[1][0]), jets[0], jets[1])
             case Dense(weight):
                 return torch.cat([operation(jets[0][:1]), jets[0][1:] @ weight.T])
             case Scale(_, factor):
