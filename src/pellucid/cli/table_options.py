@@ -50,7 +50,7 @@ class NamesCommand(TyperCommand):
 
 @dataclass(frozen=True)
 class TableOptions:
-    table: Annotated[Path, Argument(metavar="TABLE", help="A CSV, text, Excel, OpenDocument or Parquet file.")]
+    table: Annotated[Path, Argument(metavar="TABLE", help="A CSV, text, Excel, OpenDocument, Parquet or .mat file.")]
     target: Annotated[list[str] | None, _names("Columns to explain, by name or by position from 1.")] = None
     inputs: Annotated[list[str] | None, _names("Use exactly these columns as inputs.")] = None
     ignore: Annotated[list[str] | None, _names("Columns that are not inputs.")] = None
@@ -58,12 +58,13 @@ class TableOptions:
     sigma: Annotated[str | None, Option(metavar="NAME", help="Column of known measurement errors.")] = None
     where: Annotated[list[str] | None, Option(metavar="TEST", help="Keep only rows such as 'Re > 4000'.")] = None
     group: Annotated[str | None, Option(metavar="NAME", help="Column that labels rows which belong together.")] = None
-    sheet: Annotated[str | None, Option(metavar="NAME", help="Sheet to read, by name or by position from 1.")] = None
+    sheet: Annotated[str | None, Option(metavar="NAME", help="Sheet, by name or position; or variables: x,t.")] = None
     separator: Annotated[str | None, Option(metavar="CHAR", help="Between columns: a character, tab or space.")] = None
     decimal: Annotated[str | None, Option(metavar="CHAR", help="Decimal mark: a point or a comma.")] = None
     header: Annotated[int | None, Option(metavar="LINE", help="Line that holds the names; 0 if none does.")] = None
     names: Annotated[list[str] | None, _names("A name for every column, in place of those in the file.")] = None
     encoding: Annotated[str | None, Option(metavar="NAME", help="Encoding of a text file, such as cp1251.")] = None
+    transpose: Annotated[bool | None, Option(help="The file has a row for each variable.", show_default=False)] = None
 
     def read(self) -> "Table":
         """The whole table, with no column chosen."""
@@ -77,6 +78,7 @@ class TableOptions:
             header=self.header,
             names=self.names or None,
             encoding=self.encoding,
+            transpose=self.transpose,
         )
 
     def open(

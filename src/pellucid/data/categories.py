@@ -33,19 +33,20 @@ class Indicator(str):
 
     def values(self, column: pd.Series) -> NDArray[np.float64]:
         codes, found = _factorized(column)
-        meant = [None if label is None else self._known_as(label) for label in found]
+        meant = [None if label is None else self.known_as(label) for label in found]
         if unknown := [label for label, known in zip(found, meant, strict=True) if label is not None and not known]:
             raise PellucidError(
                 f"Column {self.column!r} holds {quoted(unknown)}, which the fit has not seen. "
                 f"Use one of {quoted(self.labels, 20)}."
             )
-        flags = [np.nan if label is None else _key(label) == _key(self.label) for label in meant]
+        flags = [np.nan if label is None else label == self.label for label in meant]
         return np.array([*flags, np.nan], dtype=np.float64)[codes]
 
-    def _known_as(self, label: str) -> str | None:
-        """A table file turns labels such as True and 07 into numbers, so those are matched by their value too."""
-        if _key(label) in map(_key, self.labels):
-            return label
+    def known_as(self, label: str) -> str | None:
+        """The one of `labels` that is meant. A file turns True and 07 into numbers, so those go by value too."""
+        for known in self.labels:
+            if _key(known) == _key(label):
+                return known
         equal = [known for known in self.labels if _value(known) == _value(label)]
         return equal[0] if len(equal) == 1 else None
 

@@ -334,3 +334,39 @@ def test_a_table_of_several_blocks_matches_a_plain_loop(read, rng, separator):
     expected = {n: [float(cell) for cell in line.split(separator)] for n, line in enumerate(lines, 2) if "." in line}
     assert frame.index.tolist() == list(expected)
     assert frame.to_numpy().tolist() == list(expected.values())
+
+
+@pytest.mark.parametrize(
+    ("heading", "names"),
+    [
+        (
+            "sugar,oxygen,acid\nconcn,level,yield\n(x1) (g/L),(x2) (mg/L),(%)",
+            "sugar concn (x1),oxygen level (x2),acid yield",
+        ),
+        ("sugar,oxygen,acid\nconcn,level,yield\nx1,x2,Y", "sugar concn x1,oxygen level x2,acid yield Y"),
+        ("Run 3\nInlet,Outlet,Mass\nTemperature,Pressure,Flow", "Inlet Temperature,Outlet Pressure,Mass Flow"),
+        ("Inlet,,Outlet\nT,p,T\nK,bar,K", "Inlet T,Inlet p,Outlet T"),
+        ("Temperature,Head,Discharge\ntemp,z,Q_v", "temp,z,Q_v"),
+        ("Operator:,Smith,Rig A\nflow,temp,power", "flow,temp,power"),
+    ],
+)
+def test_names_that_run_over_several_rows(read, heading, names):
+    table = read(f"{heading}\n{BODY}")
+    assert list(table.frame.columns) == names.split(",")
+    assert table.frame.to_numpy().tolist() == ROWS
+
+
+@pytest.mark.parametrize(
+    ("content", "units"),
+    [
+        (SAME_TABLE["units row"], {"flow": "kg/s", "temp": "°C", "y": "-"}),
+        (SAME_TABLE["units in the cells"], {"flow": "$", "temp": "°C", "y": "%"}),
+        (SAME_TABLE["spaced units"], {"flow": "m3/h", "temp": "K", "y": "MPa"}),
+        (f"flow,temp,y\n[l/min],W/(m K),(J/(kg K))\n{BODY}", {"flow": "l/min", "temp": "W/(m K)", "y": "J/(kg K)"}),
+        (SAME_TABLE["note under the header"], {}),
+    ],
+)
+def test_units_are_kept(read, content, units):
+    for table in (read(content), read(content, header=1)):
+        assert table.units == table.frame.attrs["units"] == units
+    assert read(content, names=list("abc")).frame.attrs["units"] == dict(zip("abc", units.values(), strict=False))

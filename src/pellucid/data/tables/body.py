@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from pellucid.checks import Checks, Concern
 from pellucid.data.cells import BLANK_MARKS
 from pellucid.data.columns import Array
-from pellucid.data.tables.layout import Layout, Row, column_names, span
+from pellucid.data.tables.headings import column_names, unit_of
+from pellucid.data.tables.layout import Layout, Row, span
 from pellucid.data.tables.parsing import Parsed, decimal_marks, parse
 from pellucid.data.tables.table import Table
 from pellucid.errors import PellucidError
@@ -58,12 +59,17 @@ def to_table(body: Body, layout: Layout, decimal: str | None, checks: Checks) ->
     names, renamed = column_names(layout, used)
     columns = {name: _series(body.cells[index], parsed[index], rows) for name, index in zip(names, used, strict=True)}
     frame = pd.DataFrame(columns, copy=False).set_axis(pd.Index(body.lines[rows], name=body.noun))
-    units = tuple(
+    units = {
+        name: unit for name, at in zip(names, used, strict=True) if (unit := parsed[at].unit or unit_of(layout, at))
+    }
+    in_cells = tuple(
         f"The numbers in {name!r} are in {parsed[index].unit!r}, and are taken as written."
         for name, index in zip(names, used, strict=True)
         if parsed[index].unit
     )
-    return Table(frame, (*checks, *layout.checks, *notes, *renamed, *units, *dropped), layout.header is not None)
+    return Table(
+        frame, (*checks, *layout.checks, *notes, *renamed, *in_cells, *dropped), layout.header is not None, units
+    )
 
 
 def _parsed(cells: pa.ChunkedArray, stored: Array | None, decimal: str) -> Parsed:

@@ -9,7 +9,7 @@ from itertools import groupby
 
 from pellucid.checks import Checks, Concern
 from pellucid.data.categories import unused
-from pellucid.data.cells import is_missing, is_number, split_unit, tidy
+from pellucid.data.cells import is_date, is_missing, is_number, split_unit, tidy
 from pellucid.display import listed, quoted
 from pellucid.errors import PellucidError
 
@@ -24,6 +24,7 @@ _SYMBOL = (
     r"|units?|knots?|wt ?%|vol ?%|kg|t)|[$€£]"
 )
 _UNIT = re.compile(rf"[\[(].*[\])]|(?:(?:{_SYMBOL})(?:\^?-?[234²³]|\^?-1)?(?:[ /*·.]|$)){{1,5}}")
+_SHORT = re.compile(r"^.{0,3}$|[_\d]|[a-z][A-Z]")  # a symbol, or a name as a program writes it
 _RULE = re.compile(r"[-=_:+*~\s]*")
 
 
@@ -35,6 +36,9 @@ class Row:
     @cached_property
     def kinds(self) -> str:
         return "".join(map(kind_of, self.cells))
+
+    def text(self, column: int) -> str:
+        return tidy(self.cells[column]) if column < len(self.cells) else ""
 
     def count(self, kind: str, columns: Sequence[int]) -> int:
         kinds = self.kinds
@@ -70,6 +74,8 @@ class Layout:
     header: Row | None
     heading: tuple[Row, ...]  # the header with the rows of units or group names beside it
     checks: Checks
+    units: Row | None = None
+    stack: tuple[Row, ...] = ()  # the rows above the header that hold the first words of its names
 
 
 def kind_of(cell: str) -> str:
@@ -123,26 +129,19 @@ def find_layout(rows: Sequence[Row], shape: Shape, header_line: int | None, noun
     top = heading[0].line if heading else rows[start].line
     above = [row for row in rows[:start] if row.line < top]
 
+    stack = _stacked_on(header, heading, shape) if header else []
+    named = [*stack, header] if header else []
     checks = [
-        f"The names are in {noun} {header.line}." if header else "There is no header: columns are col1, col2, ..."
+        f"The names are in {span([row.line for row in named], noun)}."
+        if named
+        else "There is no header: columns are col1, col2, ..."
     ]
-    checks += _skipped(rows[:start], header, noun)
+    checks += _skipped(rows[:start], named, noun)
     full = [row.line for row in above if shape.fits(row) and row.count(NUMBER, shape.numeric) == len(shape.numeric) > 1]
     if len(full) > 2:
         checks.append(Concern(f"There are more numbers in {span(full, noun)}. To read that table, use --header."))
-    return Layout(rows[start].line, header, tuple(heading), tuple(checks))
-
-
-def column_names(layout: Layout, columns: Sequence[int]) -> tuple[list[str], Checks]:
-    """A different name for each of these columns."""
-    if layout.header is None:
-        return [f"col{number + 1}" for number in range(len(columns))], ()
-    sources = [row.cells for row in reversed(layout.heading) if row.line <= layout.header.line]  # merged cells
-    written = [
-        next((name for cells in sources if column < len(cells) and (name := tidy(cells[column]))), "")
-        for column in columns
-    ]
-    return distinct_names([name or f"unnamed_{number + 1}" for number, name in enumerate(written)])
+    units = _units_below(header, heading, shape) if header else None
+    return Layout(rows[start].line, header, tuple(heading), tuple(checks), units, tuple(stack))
 
 
 def distinct_names(written: Sequence[str]) -> tuple[list[str], Checks]:
@@ -176,11 +175,12 @@ def _below_header(rows: Sequence[Row], shape: Shape, line: int, noun: str) -> La
     data = (row.line for row in rows if row.line > line and row.count(NUMBER, shape.numeric))
     if header is None or (first := next(data, None)) is None:
         raise PellucidError(f"no names with numbers below them start in {noun} {line}. Give another --header.")
-    return Layout(first, header, (header,), _skipped([row for row in rows if row.line < first], header, noun))
+    above = [row for row in rows if row.line < first]
+    return Layout(first, header, (header,), _skipped(above, [header], noun), _units_below(header, above, shape))
 
 
-def _skipped(above: Sequence[Row], header: Row | None, noun: str) -> Checks:
-    lines = [row.line for row in above if row is not header]
+def _skipped(above: Sequence[Row], named: Sequence[Row], noun: str) -> Checks:
+    lines = [row.line for row in above if row not in named]
     if len(lines) > 4:
         return (f"Skipped the titles and notes in {noun}s {lines[0]} to {lines[-1]}.",)
     return (f"Skipped {span(lines, noun)}, above the data.",) if lines else ()
@@ -247,6 +247,33 @@ def _names_among(heading: Sequence[Row], shape: Shape) -> Row:
             break
         index -= 1
     return heading[index]
+
+
+def _units_below(header: Row, rows: Sequence[Row], shape: Shape) -> Row | None:
+    below = (row for row in rows if row.line > header.line and len(row.cells) >= min(shape.width, 2))
+    return next((row for row in below if _is_units(row, shape)), None)
+
+
+def _stacked_on(header: Row, heading: Sequence[Row], shape: Shape) -> list[Row]:
+    """The rows above the header that its names run over, as `inlet` does over `pressure`."""
+    stack: list[Row] = []
+    for upper in reversed([row for row in heading if row.line < header.line]):
+        words = [upper.text(column) for column in shape.numeric]
+        names = [tuple(row.text(column) for row in (*stack, header)) for column in shape.numeric]
+        repeated = len({name for name in names if any(name)}) < sum(map(any, names))
+        if NUMBER in upper.kinds or any(is_date(word) or word.endswith(":") for word in words):  # settings
+            break
+        if not repeated and not (all(words) and len(words) > 2):  # a title, or the names of groups
+            break
+        stack.insert(0, upper)
+    return [] if len(stack) == 1 and _stands_alone(header, stack[0], shape) else stack
+
+
+def _stands_alone(header: Row, upper: Row, shape: Shape) -> bool:
+    """Whether the header holds symbols or abbreviations, which the row above only describes."""
+    pairs = [(header.text(column), upper.text(column)) for column in shape.numeric]
+    short = sum(bool(_SHORT.search(name)) or name[:1].lower() == above[:1].lower() for name, above in pairs)
+    return len(dict(pairs)) == len(pairs) and 2 * short > len(pairs)
 
 
 def _is_units(row: Row, shape: Shape) -> bool:

@@ -3,7 +3,8 @@
 from pellucid.errors import PellucidError
 
 LARGEST_FILE = 2_000_000_000  # bytes
-LARGEST_UNPACKED = 2_000_000_000  # bytes inside a workbook or a Parquet file
+LARGEST_UNPACKED = 2_000_000_000  # bytes inside a workbook, a Parquet file or a .mat file
+DEEPEST = 32  # levels of nesting in a .mat file
 MOST_COLUMNS = 16_384  # as in Excel
 MOST_CELLS = 200_000_000
 LONGEST_LINE = 1_000_000  # bytes

@@ -103,6 +103,17 @@ def split_lines(lines: Sequence[str], separator: str, first: int = 1) -> list[Ro
     return rows
 
 
+def split_line(line: str, separator: str) -> list[str]:
+    try:
+        return (
+            split_words(line)
+            if separator == SPACE
+            else next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        )
+    except csv.Error as error:
+        raise PellucidError("a quote is never closed, or a cell is far too long. Correct the file.") from error
+
+
 def split_words(line: str) -> list[str]:
     return [word[1:-1] if len(word) > 1 and word[0] == word[-1] == '"' else word for word in re.findall(WORD, line)]
 

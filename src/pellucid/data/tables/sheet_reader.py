@@ -1,4 +1,4 @@
-"""Reads a workbook in a process of its own: `sheet_reader.py PATH UNPACKED_BYTES`.
+"""Reads a workbook in a process of its own: `sheet_reader.py PATH`.
 
 Calamine allots memory for every cell between the first and the last, and aborts the process when it cannot. A tiny
 file can ask for terabytes. So it runs here, with memory and time in proportion to the file, and imports nothing heavy.
@@ -6,14 +6,12 @@ file can ask for terabytes. So it runs here, with memory and time in proportion 
 
 import marshal
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import python_calamine as calamine
 
 
-def main(path: str, unpacked: int) -> None:
-    _limit(memory=(500 << 20) + 40 * unpacked, seconds=10 + unpacked // 1_000_000)
+def main(path: str) -> None:
     try:
         with Path(path).open("rb") as file:  # by content, since the extension may be wrong
             book = calamine.CalamineWorkbook.from_filelike(file)
@@ -39,14 +37,5 @@ def _answer(answer: dict[str, bool] | list[list[float | str]] | str) -> None:
     sys.stdout.buffer.flush()
 
 
-def _limit(memory: int, seconds: int) -> None:
-    if sys.platform != "win32":
-        import resource
-
-        for kind, most in ((resource.RLIMIT_AS, memory), (resource.RLIMIT_CPU, seconds), (resource.RLIMIT_CORE, 0)):
-            with suppress(ValueError, OSError):  # a lower limit is already in force
-                resource.setrlimit(kind, (most, most))
-
-
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    main(sys.argv[1])

@@ -1,6 +1,6 @@
 """What reading a table takes and gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -17,6 +17,7 @@ class Choices:
     decimal: str | None = None
     header: int | None = None
     encoding: str | None = None
+    transpose: bool | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,6 +31,10 @@ class Table:
     frame: pd.DataFrame
     checks: Checks = ()
     named: bool = True  # False where the file has no header, and the names are col1, col2, ...
+    units: dict[str, str] = field(default_factory=dict)  # by column, from a row of units or from its cells
+
+    def __post_init__(self) -> None:
+        self.frame.attrs["units"] = dict(self.units)  # so that they travel with the frame
 
     def __repr__(self) -> str:
         title = f"Table: {counted(len(self.frame), 'row')} of {listed(self.frame.columns)}"

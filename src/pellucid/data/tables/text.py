@@ -3,14 +3,25 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from pellucid.checks import Checks
 from pellucid.data.tables.body import NO_NUMBERS, to_table
+from pellucid.data.tables.grids import read_turned
 from pellucid.data.tables.layout import HEAD_ROWS, NUMBER, Layout, Row, Shape, find_layout, own_rows, shape_of
-from pellucid.data.tables.limits import LONGEST_LINE, MOST_COLUMNS, refuse_above
+from pellucid.data.tables.limits import LONGEST_LINE, MOST_CELLS, MOST_COLUMNS, refuse_above
 from pellucid.data.tables.parsing import DECIMAL_COMMA, plain_mark
 from pellucid.data.tables.records import read_records
-from pellucid.data.tables.separators import NAMES, SPACE, as_heading, find_separator, named_separator, split_lines
+from pellucid.data.tables.separators import (
+    NAMES,
+    SPACE,
+    as_heading,
+    find_separator,
+    named_separator,
+    split_line,
+    split_lines,
+)
+from pellucid.data.tables.sideways import hint, lies_sideways
 from pellucid.data.tables.table import Choices, Table
 from pellucid.display import counted
 from pellucid.errors import PellucidError
@@ -21,11 +32,17 @@ _SAMPLE_ROWS = 100
 
 
 def read_text(path: Path, choices: Choices) -> Table:
-    content, checks = _as_utf8(path.read_bytes(), choices.encoding)
+    content, checks = as_utf8(path.read_bytes(), choices.encoding)
     raw_lines = _first_lines(content, HEAD_ROWS + (choices.header or 0))
     lines = [line.rstrip(b"\r\n").decode() for line in raw_lines]
     _require_text(lines)
-    separator, rows, shape = _split_head(lines, choices)
+    separator, rows = _split_head(lines, replace(choices, header=None) if choices.transpose else choices)
+    if lies_sideways(rows, choices):
+        refuse_above(content.count(separator.encode()), MOST_CELLS, "cells")
+        grid: list[Any] = [split_line(line.decode(), separator) for line in content.splitlines()]
+        return read_turned(grid, choices, checks, separator)
+    checks += hint(rows, choices)
+    rows, shape = _shaped(rows, lines, separator, choices)
     layout = find_layout(rows, shape, choices.header, "line")
     sample = [row for row in rows if row.line >= layout.first and len(row.cells) == shape.width][:_SAMPLE_ROWS]
     # Unquoted, a surplus value in a comma-separated line is more likely part of a number than a row's name.
@@ -44,7 +61,7 @@ def read_text(path: Path, choices: Choices) -> Table:
     return replace(table, checks=(*table.checks, *notes))
 
 
-def _split_head(lines: list[str], choices: Choices) -> tuple[str, list[Row], Shape]:
+def _split_head(lines: list[str], choices: Choices) -> tuple[str, list[Row]]:
     first = choices.header or 1
     if first > len(lines):
         raise PellucidError(f"there is no header as far down as line {first}. Give another --header.")
@@ -52,18 +69,22 @@ def _split_head(lines: list[str], choices: Choices) -> tuple[str, list[Row], Sha
         separator: str | None = named_separator(choices.separator)
     else:
         separator = find_separator(lines[first - 1 :])
-    rows = split_lines(lines[first - 1 :], separator, first) if separator else []
-    shape = shape_of(own_rows(rows, choices.header))
-    if separator is None or shape is None:
+    if separator is None:
+        raise PellucidError(NO_NUMBERS)
+    return separator, split_lines(lines[first - 1 :], separator, first)
+
+
+def _shaped(rows: list[Row], lines: list[str], separator: str, choices: Choices) -> tuple[list[Row], Shape]:
+    if (shape := shape_of(own_rows(rows, choices.header))) is None:
         raise PellucidError(NO_NUMBERS)
     refuse_above(shape.width, MOST_COLUMNS, "columns or more")
     rows = [as_heading(row, lines[row.line - 1], separator, shape) for row in rows]
     if separator == SPACE and not choices.header:  # a sentence is not a header, though it has a word over each column
         rows = [row if _could_be_names(row, shape) else Row(row.line, [" ".join(row.cells)]) for row in rows]
-    return separator, rows, shape
+    return rows, shape
 
 
-def _as_utf8(raw: bytes, encoding: str | None) -> tuple[bytes, Checks]:
+def as_utf8(raw: bytes, encoding: str | None) -> tuple[bytes, Checks]:
     if encoding is not None:
         try:
             return raw.decode(encoding).removeprefix("\ufeff").encode(), ()
@@ -112,7 +133,7 @@ def _aligned(layout: Layout, sample: list[Row], shape: Shape, row_names: bool) -
         and ((counting and filled) or (labelled and len(names) in shape.numeric))
     ):
         header = Row(layout.header.line, ["", *names])  # R writes no name over its row names
-        return replace(layout, header=header, heading=(header,)), shape.width
+        return replace(layout, header=header, heading=(header,), units=None, stack=()), shape.width
     if len(names) <= shape.numeric[-1]:
         raise PellucidError(
             f"line {layout.header.line} has {counted(len(names), 'name')}, but line {layout.first} has {shape.width} "

@@ -2,25 +2,21 @@
 
 import marshal
 import subprocess
-import sys
 import zipfile
 from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
-from pellucid.data.columns import Array, stands_for
-from pellucid.data.tables.body import Body, to_table
-from pellucid.data.tables.layout import HEAD_CELLS, HEAD_ROWS, Row, Shape, find_layout, own_rows, shape_of
-from pellucid.data.tables.limits import LARGEST_UNPACKED, refuse_above, refuse_shape
+from pellucid.data import confined
+from pellucid.data.columns import stands_for
+from pellucid.data.tables.grids import Sheet, head, read_grid
+from pellucid.data.tables.layout import Shape, own_rows, shape_of
+from pellucid.data.tables.limits import LARGEST_UNPACKED, refuse_above
 from pellucid.data.tables.table import Choices, Table
 from pellucid.display import quoted
 from pellucid.errors import PellucidError
 
-Sheet = list[list[float | str]]
 _DAMAGED = "the workbook is damaged or cut short. Copy it again, or save the sheet as CSV."
 _FAILURES = {
     "password": "the workbook has a password. Save a copy without one.",
@@ -38,30 +34,32 @@ def read_workbook(path: Path, choices: Choices) -> Table:
             [name for name in visible if visible[name]] if choices.sheet is None else [_find(choices.sheet, visible)]
         )
         names = names or list(visible)
-        best: tuple[str, Sheet, list[Row], Shape] | None = None
+        best: tuple[str, Sheet, Shape] | None = None
         for name in names:
             sheet = reader.send(name)
-            rows = _head(sheet, choices.header or 0)
+            rows = head(sheet, choices.header or 0)
             if (shape := shape_of(own_rows(rows, choices.header))) is None:
                 continue
             enough = shape.rows >= _ENOUGH_ROWS and len(shape.numeric) > 1
-            if best is None or enough or shape.rows * len(shape.numeric) > best[3].rows * len(best[3].numeric):
-                best = name, sheet, rows, shape
+            if best is None or enough or shape.rows * len(shape.numeric) > best[2].rows * len(best[2].numeric):
+                best = name, sheet, shape
             if enough:
                 break
     if best is None:
         raise PellucidError(f"there are no rows of numbers in {quoted(names)}. Check that it is the right workbook.")
-    name, sheet, rows, shape = best
-    layout = find_layout(rows, shape, choices.header, "row")
-    stored, cells = zip(*map(_numbers_and_text, zip(*sheet[layout.first - 1 :], strict=True)), strict=True)
-    body = Body(cells, stored, np.arange(layout.first, len(sheet) + 1), "row")
-    checks = (f"Read sheet {name!r}, one of {len(visible)}.",) if len(visible) > 1 else ()
-    return to_table(body, layout, choices.decimal, checks)
+    checks = (f"Read sheet {best[0]!r}, one of {len(visible)}.",) if len(visible) > 1 else ()
+    return read_grid(best[1], choices, checks)
+
+
+def sheets(path: Path) -> Generator[Sheet, None, None]:
+    with closing(_ask_reader(path)) as reader:
+        yield from map(reader.send, next(reader))
 
 
 def _ask_reader(path: Path) -> Generator[Any, str, None]:
     """First the sheets' names with whether each is visible, then the rows of each sheet whose name is sent."""
-    command = [sys.executable, "-P", str(Path(__file__).with_name("sheet_reader.py")), str(path), str(_unpacked(path))]
+    size, script = _unpacked(path), Path(__file__).with_name("sheet_reader.py")
+    command = confined.command(script, (500 << 20) + 40 * size, 10 + size // 1_000_000, path)
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
         assert child.stdin is not None and child.stdout is not None
         try:
@@ -99,21 +97,3 @@ def _find(sheet: str | int, available: dict[str, bool]) -> str:
     if str(sheet) in map(str, range(1, len(names) + 1)):
         return names[int(sheet) - 1]
     raise PellucidError(f"there is no sheet {sheet!r}. Choose from {quoted(names, 20)}, or count from 1.")
-
-
-def _head(sheet: Sheet, header: int) -> list[Row]:
-    width = len(sheet[0]) if sheet else 1
-    refuse_shape(len(sheet), width)
-    count = header + min(HEAD_ROWS, max(30, HEAD_CELLS // width))
-    filled = (index for index, row in enumerate(sheet) if row.count("") < width)
-    return [
-        Row(index + 1, [cell if isinstance(cell, str) else repr(cell).removesuffix(".0") for cell in sheet[index]])
-        for index, _ in zip(filled, range(count), strict=False)
-    ]
-
-
-def _numbers_and_text(column: tuple[float | str, ...]) -> tuple[Array, pa.ChunkedArray]:
-    numbers = np.array([np.nan if isinstance(cell, str) else cell for cell in column])
-    return numbers, pa.chunked_array(
-        [[(cell or None) if isinstance(cell, str) else None for cell in column]], pa.string()
-    )
