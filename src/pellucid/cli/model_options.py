@@ -27,8 +27,11 @@ RowsKind = Annotated[str, Option("--rows", metavar="KIND", help="The table's row
 
 @dataclass(frozen=True)
 class ModelOptions:
-    model: Annotated[Path | None, _flag("FILE", "A trained network: ONNX, Keras, PyTorch or scikit-learn.")] = None
-    activation: Annotated[str | None, _flag("NAME", "A state dict's activation, or one a layer: relu,tanh.")] = None
+    model: Annotated[
+        Path | None,
+        _flag("FILE", "A trained network: ONNX, Keras, PyTorch, scikit-learn, MATLAB, PMML or a sheet of weights."),
+    ] = None
+    activation: Annotated[str | None, _flag("NAME", "For bare weights; or one a layer: relu,tanh.")] = None
     trust: Annotated[bool, Option("--trust", help="Open a model file that can run code, such as a pickle.")] = False
     info: Annotated[Path | None, _flag("FILE", "JSON with the model's names, scalers, logarithms and ranges.")] = None
     model_inputs: Annotated[Words, _flag(NAMES, "The model's inputs, in the order in which it takes them.")] = None

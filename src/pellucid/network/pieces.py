@@ -61,7 +61,8 @@ def linear_piece(model: Any, at: Any) -> Piece:
             below, here, above = operation(_bend(operation) + tensor([-1, 0, 1]))
             slopes.append(before[0] * torch.where(z > 0, above - here, here - below))
         elif isinstance(operation, Extreme):
-            slopes.append(torch.where(operation.takes_left(*(values[source] for source in step.sources)), *before))
+            left = operation.takes_left(*(values[source] for source in step.sources))
+            slopes.append(torch.where(left, before[0], before[1]))
         elif isinstance(operation, Dense):
             slopes.append(before[0] @ operation.weight.T)
         else:

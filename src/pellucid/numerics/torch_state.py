@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from inspect import isfunction
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import torch
 
@@ -28,7 +28,7 @@ def _default_state() -> Iterator[None]:
 def in_default_state(callee: Callee) -> Callee:
     """Run a function, or a class's public methods and properties, outside inference mode and autocast, on the CPU."""
     if not isinstance(callee, type):
-        return cast(Callee, _default_state()(callee))
+        return _default_state()(callee)
     for name, member in vars(callee).items():
         if name.startswith("_") and name != "__init__":
             continue

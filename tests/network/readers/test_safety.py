@@ -1,6 +1,8 @@
+import gzip
 import io
 import json
 import pickle
+import re
 import zipfile
 from contextlib import suppress
 
@@ -17,6 +19,8 @@ from torch import nn
 
 from pellucid import PellucidError, load
 from pellucid.network.readers import limits
+
+TEXTS = ["cells.m", "matrices.m", "network.pmml", "weights.csv"]
 
 
 def stack():
@@ -167,7 +171,7 @@ def samples(fixtures, tmp_path_factory):
     load(stack(), x_scale=(1, 2), y_log=True).save(folder / "own.onnx")
     torch.save(stack().state_dict(), folder / "state.pt")
     safetensors.torch.save_model(stack(), folder / "state.safetensors")
-    paths = [*folder.iterdir(), *fixtures.glob("branches.*")]
+    paths = [*folder.iterdir(), *fixtures.glob("branches.*"), *(fixtures / name for name in TEXTS)]
     return {path.name: path.read_bytes() for path in paths}, folder / "damaged"
 
 
@@ -189,7 +193,7 @@ def test_truncated_files_are_refused(name, samples):
             load(path, activation="tanh")
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", NAMES + TEXTS)
 @given(changes=st.lists(st.tuples(st.integers(0, 2**20), st.integers(0, 255)), min_size=1, max_size=4))
 def test_changed_bytes(name, changes, samples):
     contents, path = samples
@@ -223,3 +227,41 @@ def test_changed_descriptions(samples, place, value, own):
         saved.SerializeToString() if own else keras_archive(json.dumps(record), archive.read("model.weights.h5"))
     )
     opens_or_is_refused(path)
+
+
+@pytest.mark.parametrize("name", TEXTS)
+@settings(max_examples=50)
+@given(place=st.integers(0, 2**20), other=st.integers(0, 2**20))
+def test_changed_words(name, place, other, samples):
+    contents, path = samples
+    words = re.split(rb"(\W)", contents[name])
+    words[place * 7919 % len(words)] = words[other * 7919 % len(words)]
+    path.write_bytes(b"".join(words))
+    opens_or_is_refused(path)
+
+
+def zipped(member):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr(member, "")
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "kind"),
+    [
+        ("net", b"\x1c\0\0\0TFL3", "TensorFlow Lite"),
+        ("net.pb", b"\x0a\x30\x0a\x01x\x12\x0b", "TensorFlow graph"),
+        ("net", gzip.compress(b"X\n\0\0\0\3"), "an R object.*pmml"),
+        ("net", zipped("simulink/blockdiagram.xml"), "Simulink"),
+        ("net.npz", zipped("W1.npy"), "NumPy"),
+        ("net.json", b'{"learner": {}}', "XGBoost"),
+        ("net.xml", b'<?xml version="1.0"?>\n<net name="a"/>', "OpenVINO"),
+        ("net.mat", b"# Created by Octave 8", "Octave.*-v7"),
+        ("net.nnet", b"// written by NNet\n2,3", "NNet"),
+    ],
+)
+def test_other_formats_are_refused_by_name(name, content, kind, tmp_path):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(PellucidError, match=kind):
+        load(tmp_path / name)

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 import torch
 
+from pellucid.data.matlab import Struct
 from pellucid.errors import PellucidError
 from pellucid.files import PathLike
 from pellucid.network.model import Model
 from pellucid.network.readers.description import Description
 from pellucid.network.readers.errors import NotANetwork
 from pellucid.network.readers.formats import FORMATS, SortedState, model_files, reading, unpack
+from pellucid.network.readers.matlab.workspace import read_workspace
 from pellucid.network.readers.pytorch.modules import read_exported, read_module
 from pellucid.network.readers.pytorch.state import read_state
 from pellucid.numerics.torch_state import in_default_state
@@ -39,8 +41,9 @@ def load(
 ) -> Model:
     """Open a trained network in float64, so that it takes and gives the user's units. `source` is never changed.
 
-    source:      A scikit-learn, Keras, PyTorch or ONNX model, a file that holds one, or a Model.
-    activation:  For a state dict: the hidden layers' activation, or a list with one for each layer.
+    source:      A scikit-learn, Keras, PyTorch or ONNX model, or a Model. Or a file: of one of those, of
+                 MATLAB's, of PMML, or a spreadsheet of weights.
+    activation:  For bare weights: the hidden layers' activation, or a list with one for each layer.
     x_scale:     `(offset, factor)`, if the network saw `(x - offset) / factor`. Each is a number, one for each
                  column, or a dict by name. `{name: (offset, factor)}` and a fitted scaler will do too.
     y_scale:     Likewise, if it was trained on `(y - offset) / factor`.
@@ -74,6 +77,8 @@ def _read(source: Any, activation: Any, trust: bool, columns: int | None) -> Mod
 
 
 def _from_object(source: Any, activation: Any, columns: int | None) -> Model:
+    if isinstance(source, Struct):
+        return read_workspace(source, activation)
     if isinstance(source, Mapping):
         return read_state(source, activation, ordered=not isinstance(source, SortedState))
     model = _from_whole_model(source, columns)

@@ -1,19 +1,26 @@
 """Tells a model file's format from its content, and opens it without running code unless it is trusted."""
 
+import codecs
 import pickle
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from pellucid.data.matlab import is_mat_file
 from pellucid.errors import PellucidError
-from pellucid.network.readers import limits
+from pellucid.network.model import Model
+from pellucid.network.readers import foreign, limits
 
-FORMATS = "ONNX, Keras (.keras, .h5), PyTorch (.pt, .pt2, .safetensors) and scikit-learn (.skops, .joblib, .pkl)"
+FORMATS = (
+    "ONNX, Keras (.keras, .h5), PyTorch (.pt, .pt2, .safetensors), scikit-learn (.skops, .joblib, .pkl), "
+    "MATLAB (.mat, genFunction's .m), PMML and a spreadsheet of weights"
+)
 OLD_PYTORCH = b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
 PICKLES = (b"\x80", b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"]\0\0")
 
@@ -70,10 +77,17 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def unpack(path: Path, trust: bool) -> Any:
-    """A Model, or the module, estimator or state dict that the file holds."""
+    """A Model, or the module, estimator, state dict or workspace that the file holds."""
     limits.FILE_BYTES.check(path.stat().st_size)
     with path.open("rb") as file:
-        start = file.read(16)
+        start = file.read(4096)
+    foreign.refuse_by_content(path, start)
+    if is_mat_file(path, start):
+        from pellucid.network.readers.matlab.workspace import variables_of
+
+        return variables_of(path)
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        return _from_workbook(path)
     if start.startswith(b"PK\x03\x04"):
         return _from_archive(path, trust)
     if start.startswith(b"\x89HDF"):
@@ -90,14 +104,51 @@ def unpack(path: Path, trust: bool) -> Any:
     if start.startswith(PICKLES) or (start and path.suffix in (".pkl", ".pickle", ".joblib") and start[0] != 8):
         import joblib
 
+        foreign.refuse_by_name(path)
         _require_trust(path, "a pickle", trust, "a skops or ONNX file")
         with _defined_elsewhere(path):
             return joblib.load(path)
-    if start.startswith(b"version https://"):
-        raise PellucidError(f"{str(path)!r} is a Git LFS pointer, not the model. Fetch it with `git lfs pull`.")
+    if _is_text(start):
+        return _from_text(path)
     from pellucid.network.readers.onnx.files import parse, read_onnx
 
-    return read_onnx(parse(path), path.parent)
+    try:
+        saved = parse(path)
+    except Exception:
+        foreign.refuse_by_name(path)
+        raise
+    return read_onnx(saved, path.parent)
+
+
+def _is_text(start: bytes) -> bool:
+    return start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or not re.search(rb"[\0-\x08\x0e-\x19]", start)
+
+
+def _from_text(path: Path) -> Model:
+    from pellucid.data.tables.text import as_utf8
+    from pellucid.network.readers import spreadsheet
+    from pellucid.network.readers.matlab.generated import is_function, read_generated
+    from pellucid.network.readers.pmml.document import parsed
+    from pellucid.network.readers.pmml.network import read_pmml
+
+    content = path.read_bytes()
+    text = as_utf8(content, None)[0].decode()
+    if text.lstrip().startswith("<") and (root := parsed(content)).tag == "PMML":
+        return read_pmml(root)
+    if is_function(text):
+        return read_generated(text)
+    if grid := spreadsheet.grid_of(text):
+        return spreadsheet.read_sheets([grid])
+    foreign.refuse_by_name(path)
+    raise PellucidError(f"{str(path)!r} is text, and not a model. pellucid opens {FORMATS}. {spreadsheet.LAYOUT}")
+
+
+def _from_workbook(path: Path) -> Model:
+    from pellucid.data.tables.workbook import sheets
+    from pellucid.network.readers.spreadsheet import read_sheets
+
+    with closing(sheets(path)) as each:
+        return read_sheets(each)
 
 
 def _from_archive(path: Path, trust: bool) -> Any:
@@ -135,6 +186,9 @@ def _from_archive(path: Path, trust: bool) -> Any:
             _require_trust(path, "TorchScript", trust, "an ONNX file")
             return torch.jit.load(file, map_location="cpu")
     if "data.pkl" not in names:
+        foreign.refuse_by_name(path, names)
+        if names & {"workbook.xml", "workbook.bin", "content.xml"}:
+            return _from_workbook(path)
         raise ValueError("it is a zip archive with no model in it")
     return _from_pytorch(path, trust)
 

@@ -85,6 +85,12 @@ def product(left: Any, right: Any, trained: bool = True) -> Signal:
     return signal.dense(weight.T if signal is left else weight, trained=trained)
 
 
+def plus(left: Any, right: Any) -> Signal:
+    """A constant that is added to a layer without a bias becomes its bias."""
+    signal, other = (left, right) if isinstance(left, Signal) else (right, left)
+    return (not isinstance(other, Signal) and signal.biased(other)) or signal + other
+
+
 def _plain(name: str) -> Callable[[Signal], Signal]:
     return lambda z: z.apply(name)
 

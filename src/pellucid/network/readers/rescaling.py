@@ -33,7 +33,7 @@ def with_inputs_transformed(
     if scale is not None:
         x = x.scaled(scale[0], 1 / scale[1])
     before = tracer.finish(x if order is None else x[:, list(order)])
-    members = tuple(replace(member, network=_between(before, member.network, None)) for member in model.members)
+    members = tuple(replace(member, network=between(before, member.network, None)) for member in model.members)
     return replace(model, members=members, ranges={}, fingerprint=None)
 
 
@@ -46,12 +46,12 @@ def with_outputs_transformed(model: Model, links: Sequence[Link], scale: Scaler 
     def scaled(member: Member) -> Member:
         columns, builder = list(member.outputs), GraphBuilder(len(member.outputs))
         after = builder.finish(builder.add(restore(tensor(offset[columns]), tensor(factor[columns])), 0))
-        return replace(member, network=_between(None, member.network, after))
+        return replace(member, network=between(None, member.network, after))
 
     return replace(model, members=tuple(map(scaled, model.members)), links=tuple(links))
 
 
-def _between(before: Graph | None, network: Network, after: Graph | None) -> Network:
+def between(before: Graph | None, network: Network, after: Graph | None) -> Network:
     if isinstance(network, Module):
         return replace(network, before=_in_turn(before, network.before), after=_in_turn(network.after, after))
     assert isinstance(network, Graph)

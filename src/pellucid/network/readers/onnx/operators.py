@@ -122,11 +122,6 @@ def _binary(of_signals: Operator, of_constants: Operator | None = None) -> Opera
     return lambda call, *terms: functools.reduce(functools.partial(apply, call), terms)
 
 
-def _add(left: Any, right: Any) -> Signal:
-    signal, other = (left, right) if isinstance(left, Signal) else (right, left)
-    return (not isinstance(other, Signal) and signal.biased(other)) or signal + other
-
-
 def _quotient(left: Any, right: Any) -> Signal:
     if any(not isinstance(part, Signal) and part.dtype.kind in "iu" for part in (left, right)):  # both have one type
         raise Unsupported("it rounds to whole numbers")
@@ -296,8 +291,8 @@ OPERATORS: dict[str, Operator] = {name: _plain(name.lower()) for name in _IN_LAY
     "Split": _split,
     "Concat": _concat,
     "FeatureVectorizer": _vectorized,
-    "Add": _binary(_add, operator.add),
-    "Sum": _binary(_add, operator.add),
+    "Add": _binary(layers.plus, operator.add),
+    "Sum": _binary(layers.plus, operator.add),
     "Mean": lambda call, *terms: _binary(operator.add)(call, *terms) / len(terms),
     "Sub": _binary(operator.sub),
     "Mul": _binary(operator.mul),

@@ -45,7 +45,7 @@ def compare(
     def run(x: Array) -> Array:
         parts = zip(ports, kinds, split_among_ports(x, layout), strict=True)
         feeds = {port.name: part.astype(helper.tensor_dtype_to_np_dtype(kind)) for port, kind, part in parts}
-        results = evaluator().run(None, feeds)
+        results: Any = evaluator().run(None, feeds)
         return np.hstack([result.ravel()[places] for result, places in zip(results, positions, strict=True)])
 
     samples = probes(graph, -(-ROWS // rows) * rows)

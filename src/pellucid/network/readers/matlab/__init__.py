@@ -1,0 +1,1 @@
+"""MATLAB: net objects and loose weights in a .mat file, and the text that genFunction writes."""

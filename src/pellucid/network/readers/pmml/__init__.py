@@ -1,0 +1,1 @@
+"""PMML's NeuralNetwork, as R, KNIME, SPSS, SAS and sklearn2pmml write it."""
