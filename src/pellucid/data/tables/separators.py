@@ -1,6 +1,7 @@
 """Splitting the first lines of a text file into cells, and finding the separator that does so best."""
 
 import csv
+import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -103,13 +104,12 @@ def split_lines(lines: Sequence[str], separator: str, first: int = 1) -> list[Ro
     return rows
 
 
-def split_line(line: str, separator: str) -> list[str]:
+def split_text(text: str, separator: str) -> list[list[str]]:
+    """All of a text that is small enough to hold cell by cell."""
+    if separator == SPACE:
+        return [split_words(line) for line in text.splitlines()]
     try:
-        return (
-            split_words(line)
-            if separator == SPACE
-            else next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-        )
+        return list(csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True))
     except csv.Error as error:
         raise PellucidError("a quote is never closed, or a cell is far too long. Correct the file.") from error
 

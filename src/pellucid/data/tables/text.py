@@ -18,8 +18,8 @@ from pellucid.data.tables.separators import (
     as_heading,
     find_separator,
     named_separator,
-    split_line,
     split_lines,
+    split_text,
 )
 from pellucid.data.tables.sideways import hint, lies_sideways
 from pellucid.data.tables.table import Choices, Table
@@ -39,7 +39,7 @@ def read_text(path: Path, choices: Choices) -> Table:
     separator, rows = _split_head(lines, replace(choices, header=None) if choices.transpose else choices)
     if lies_sideways(rows, choices):
         refuse_above(content.count(separator.encode()), MOST_CELLS, "cells")
-        grid: list[Any] = [split_line(line.decode(), separator) for line in content.splitlines()]
+        grid: list[Any] = split_text(content.decode(), separator)
         return read_turned(grid, choices, checks, separator)
     checks += hint(rows, choices)
     rows, shape = _shaped(rows, lines, separator, choices)

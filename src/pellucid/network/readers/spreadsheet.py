@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 
 from pellucid.data.cells import folded, is_missing, is_number, read_number, tidy
-from pellucid.data.tables.separators import NAMES, split_line
+from pellucid.data.tables.separators import NAMES, split_text
 from pellucid.display import quoted
 from pellucid.errors import PellucidError
 from pellucid.network.model import Model
@@ -25,12 +25,15 @@ LAYOUT = "Weights go under the headings unit, activation, bias and one for each 
 
 def grid_of(text: str) -> Grid | None:
     """The cells of a text file, if some line heads a table of weights."""
-    lines = text.splitlines()
-    for line in (line for line in lines[:100] if re.search("bias", line, re.IGNORECASE)):
+    for line in (
+        line
+        for line in text[: limits.DESCRIPTION_BYTES.most].splitlines()[:100]
+        if re.search("bias", line, re.IGNORECASE)
+    ):
         for separator in NAMES:
-            if _is_heading(split_line(line, separator)):
+            if _is_heading(split_text(line, separator)[0]):
                 limits.DESCRIPTION_BYTES.check(len(text))
-                return [split_line(line, separator) for line in lines]
+                return split_text(text, separator)
     return None
 
 
