@@ -33,7 +33,7 @@ FIELDS = Limit(300_000, "fields in its ONNX file")
 ELEMENTS = Limit(1_000_000, "elements in its XML file")
 NUMBERS = Limit(20_000_000, "numbers in its weights and intermediate values")
 OPERATIONS = Limit(10_000, "operations")
-LABELS = Limit(1_000, "labels in one column")
+LABELS = Limit(2_000, "labels in its categorical fields")
 WIDTH = Limit(65_536, "values in one layer")
 NESTING = Limit(32, "levels of nesting")
 

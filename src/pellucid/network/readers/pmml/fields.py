@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -36,31 +36,39 @@ class Fields:
         self.derived = {field.attrib["name"]: field for field in derived if field.tag == "DerivedField"}
         mined = network.iterfind("MiningSchema/MiningField")
         self.active = {field.attrib["name"]: field for field in mined if field.get("usageType", "active") == "active"}
-        limits.WIDTH.check(len(self.active))
-        told = {part.get("field") for tag in ("NormDiscrete", "FieldColumnPair") for part in root.iter(tag)}
-        told |= {
-            part.get("field")
-            for name in told
-            if name in self.derived
-            for part in self.derived[name].iterfind("FieldRef")
-        }
+        limits.OPERATIONS.check(len(self.active))
+        told, labels = self._told_apart(root), limits.Budget(limits.LABELS)
         self.flags: dict[str, list[Indicator]] = {}
+        taken = set(self.active)
         for name in (name for name in self.active if name in told):
-            taken = {*self.active, *(flag for flags in self.flags.values() for flag in flags)}
-            self.flags[name] = indicators(name, Counter(self._labels(name, root)), taken)
+            labels.spend(len(found := self._labels(name, told[name])))
+            self.flags[name] = indicators(name, Counter(found), taken)
+            taken.update(self.flags[name])
         self.names = tuple(each for name in self.active for each in self.flags.get(name, [name]))
         self.tracer, self._values = Tracer(len(self.names)), dict[str, Any]()
 
-    def _labels(self, name: str, root: Element) -> list[str]:
+    def _told_apart(self, root: Element) -> dict[str, list[str]]:
+        """The columns that are read by label, with the labels that are asked about."""
+        told: dict[str, list[str]] = defaultdict(list)
+        for part in (*root.iter("NormDiscrete"), *root.iter("FieldColumnPair")):
+            told[self._source(part.attrib["field"])] += [part.attrib["value"]] if "value" in part.attrib else []
+        return told
+
+    def _source(self, name: str) -> str:
+        """The field that this one is only another name for."""
+        for _ in range(limits.NESTING.most):
+            if name not in self.derived or (source := self.derived[name].find("FieldRef")) is None:
+                return name
+            name = source.attrib["field"]
+        raise limits.NESTING.refusal()
+
+    def _labels(self, name: str, asked_about: list[str]) -> list[str]:
         column = self.columns[name]
         labels = [each.attrib["value"] for each in column.iterfind("Value") if each.get("property", "valid") == "valid"]
-        if not labels and column.get("dataType") == "boolean":
-            return ["false", "true"]
-        labels = labels or [each.attrib["value"] for each in root.iter("NormDiscrete") if each.get("field") == name]
-        limits.LABELS.check(len(labels))
-        if len(labels := list(dict.fromkeys(labels))) < 2:
+        labels = labels or (["false", "true"] if column.get("dataType") == "boolean" else asked_about)
+        if len(set(labels)) < 2:
             raise Unsupported(f"it does not list the labels of {name!r}")
-        return labels
+        return list(dict.fromkeys(labels))
 
     def ranges(self) -> dict[str, tuple[float, float]]:
         found = {name: self.columns[name].findall("Interval") for name in self.active if name not in self.flags}
@@ -116,10 +124,7 @@ class Fields:
         return layers.clipped(x, float(field.get("lowValue", "-inf")), float(field.get("highValue", "inf")))
 
     def _by_label(self, name: str, values: dict[str, float], default: float) -> Signal:
-        while name in self.derived and (source := expressions(self.derived[name])[0]).tag == "FieldRef":
-            self.tracer.operations.spend()
-            name = source.attrib["field"]
-        if name not in self.flags:
+        if (name := self._source(name)) not in self.flags:
             raise Unsupported(f"it derives the labels of {name!r} from other fields")
         flags = self.flags[name]
         known = {flags[0].known_as(label): value for label, value in values.items()}
