@@ -47,7 +47,8 @@ def bind(model: Any, X: Any, y: Any = None, sample_weight: Any = None, groups: A
 def _needs_its_text(X: Any, width: int) -> bool:
     if isinstance(X, Dataset):
         return any(isinstance(name, Indicator) for name in X.inputs)
-    return isinstance(X, pd.DataFrame) and sum(as_numbers(X[name]) is not None for name in X) < min(width, X.shape[1])
+    numeric = [as_numbers(column) is not None for _, column in X.items()] if isinstance(X, pd.DataFrame) else []
+    return sum(numeric) < min(width, len(numeric))
 
 
 def _one_hot(data: Dataset, width: int) -> Dataset:
@@ -65,7 +66,7 @@ def _one_hot(data: Dataset, width: int) -> Dataset:
 
     baselines = tuple(f"Column {name.column!r} holds " for name in names if isinstance(name, Indicator))
     checks = [check for check in data.checks if not check.startswith(baselines)]
-    note = f"The network takes an input for each label, so its inputs were taken to be {quoted(names, 20)}."
+    note = f"To give the network its {width} inputs, the text was coded as by get_dummies: {quoted(names, 20)}."
     return replace(data, x=np.column_stack([*map(values, names)]), inputs=tuple(names), checks=(*checks, note))
 
 

@@ -196,3 +196,10 @@ def test_changed_variables(place, value, kind):
     with suppress(PellucidError), reading(Path("work.mat")), np.errstate(all="ignore"):
         model = load(variables, activation="tansig")
     assert model is None or model.evaluate(np.ones((2, len(model.inputs)))).shape == (2, len(model.outputs))
+
+
+def test_settings_of_one_size_go_by_their_names():
+    line, other = Struct(W1=matrix(1), b1=matrix(0)), Struct(STD, xmean=matrix(2))
+    assert load(Struct(line, ps_input=STD, ps_output=other)).predict([58]) == 10
+    unclear = load(Struct(line, settings=STD, training=other))
+    assert unclear.predict([58]) == 58 and "were not applied" in unclear.checks[-1]

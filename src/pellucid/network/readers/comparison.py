@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -52,8 +53,9 @@ def probes(network: Network, rows: int = ROWS) -> list[Array]:
     """Samples of rows that float32 holds exactly, round the middle of the network's scaler if it starts with one."""
     rng, shape = np.random.default_rng(0), (rows, network.input_width)
     samples = [size * rng.normal(size=shape) for size in SIZES] + [rng.uniform(0.25, 1.25, shape)]  # for logarithms
-    first = network.steps[0].operation if isinstance(network, Graph) and network.steps else None
+    operations = (step.operation for step in network.steps) if isinstance(network, Graph) else ()
+    leading: list[Any] = list(takewhile(lambda each: isinstance(each, Scale) and each.factor.all(), operations))
     with np.errstate(all="ignore"):
-        if isinstance(first, Scale) and first.factor.all():
-            samples = [(z - first.shift.numpy()) / first.factor.numpy() + first.centre.numpy() for z in samples]
+        for scale in reversed([each for each in leading if len(each.factor) == network.input_width]):
+            samples = [(z - scale.shift.numpy()) / scale.factor.numpy() + scale.centre.numpy() for z in samples]
         return [sample.astype(np.float32).astype(np.float64) for sample in samples]

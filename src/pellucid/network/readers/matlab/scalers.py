@@ -1,12 +1,15 @@
 """The settings of mapminmax or mapstd that a script saved beside its network, having applied them itself."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from pellucid.checks import Concern
 from pellucid.data.matlab import Struct
+from pellucid.display import quoted
 from pellucid.network.graph import Graph
 from pellucid.network.model import Model
 from pellucid.network.readers.matlab import processing
@@ -14,6 +17,7 @@ from pellucid.network.readers.rescaling import between
 from pellucid.network.readers.tracing import Tracer
 
 Variables = Mapping[str, Any]
+SIDES = re.compile(r"(?i:input)|(?<![a-z])in|In"), re.compile(r"(?i)out|target")  # as their names show them
 
 
 def standardiser(holder: Variables) -> dict[str, Any]:
@@ -25,28 +29,24 @@ def standardiser(holder: Variables) -> dict[str, Any]:
 
 
 def with_saved_scalers(model: Model, found: Variables, ranges: np.ndarray | None = None) -> Model:
-    """The same model unless their sizes, or else their names, tell which settings are for which side.
+    """Their sizes, or else their names, must tell which settings are for which side.
 
-    ranges: those that a net object saw. Its inputs' settings count only if they lead to these.
+    ranges: those of the inputs that a net object saw, which show whether these were scaled.
     """
     saved = {name: value for name, value in found.items() if isinstance(value, Struct) and _function(value)}
-    sizes = {
-        name: np.size(value.get("xoffset", value.get("xmin", value.get("xmean", ())))) for name, value in saved.items()
-    }
+    if not any(ranges is None or _leads_to(settings, ranges) for settings in saved.values()):
+        return model
     widths = len(model.inputs), len(model.outputs)
-    before, after = ([name for name in saved if sizes[name] == width] for width in widths)
-    if widths[0] == widths[1]:
-        before, after = (
-            [name for name in before if "in" in name.lower()],
-            [name for name in after if "out" in name.lower()],
+    before, after = (
+        [name for name in saved if _size(saved[name]) == width and (widths[0] != widths[1] or word.search(name))]
+        for width, word in zip(widths, SIDES, strict=True)
+    )
+    if len(before) != 1 or len(after) > 1 or before == after:
+        concern = Concern(
+            f"The scalers {quoted(saved)} were saved beside the network, and were not applied, since it is not clear "
+            "which is for what. If it needs them, save them as ps_input and ps_output, or give x_scale= and y_scale=."
         )
-    if len(before) != 1 or len(after) > 1:
-        return model
-    if ranges is not None and _function(settings := saved[before[0]]) == "mapminmax":
-        if not np.allclose([ranges.min(), ranges.max()], np.ravel([settings["ymin"], settings["ymax"]]), atol=0.05):
-            return model
-    elif ranges is not None and not ((ranges[:, 0] <= 0) & (ranges[:, 1] >= 0) & (np.ptp(ranges, axis=1) < 30)).all():
-        return model
+        return replace(model, checks=(*model.checks, concern))
 
     def graph(step: Any, names: list[str], width: int) -> Graph | None:
         tracer = Tracer(width)
@@ -66,3 +66,13 @@ def _function(settings: Variables) -> str:
     if settings.keys().isdisjoint({"xoffset", "xmin", "xmean"}):
         return ""
     return "mapminmax" if "ymin" in settings else "mapstd" if "ymean" in settings else ""
+
+
+def _size(settings: Variables) -> int:
+    return next(np.size(settings[key]) for key in ("xoffset", "xmin", "xmean") if key in settings)
+
+
+def _leads_to(settings: Variables, ranges: np.ndarray) -> bool:
+    if _function(settings) == "mapminmax":
+        return np.allclose([ranges.min(), ranges.max()], np.ravel([settings["ymin"], settings["ymax"]]), atol=0.05)
+    return bool(((ranges[:, 0] <= 0) & (ranges[:, 1] >= 0) & (np.ptp(ranges, axis=1) < 30)).all())
