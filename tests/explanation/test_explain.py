@@ -60,14 +60,16 @@ def test_a_scaled_network_is_explained_in_the_users_units(rng):
     assert str(pellucid.explain(x, 3 * x[:, 0] + 200, net).formula) == "y = 3*x0 + 200"
 
 
-def test_a_network_without_its_scalers_is_named_and_replaced(rng):
+def test_a_network_without_its_scalers_is_repaired_and_one_of_another_table_replaced(rng):
     z = rng.normal(size=(70, 2))
     y = np.sin(z[:, 0]) + z[:, 1]
     explanation = pellucid.explain(1000 + 50 * z, y, pellucid.fit(z, y, hidden=[3]), **QUICK)
     said = " ".join(explanation.checks)
-    assert "scale" in said
-    assert "A new network was fitted" in said
+    assert "with that repair" in said
+    assert "A new network was fitted" not in said
     assert explanation["y"].trials["network"].score.r2 > 0.95
+    other = pellucid.explain(z, z[:, 0] * z[:, 1], pellucid.fit(z, y, hidden=[3]), **QUICK)
+    assert "A new network was fitted" in " ".join(other.checks)
 
 
 def test_series_get_their_own_error(rng):
