@@ -31,10 +31,6 @@ def with_labels(X: Any, by: str | Sequence[str] | None, read: Callable[[Any], Da
     columns = list(dict.fromkeys([*named, *(name for name in frame if _has_many_labels(frame[name]))]))
     if not columns:
         return read(X)
-    if not for_model and len(columns) == frame.shape[1]:
-        return _with_columns(
-            read(frame.assign(**{unused("one", frame): 1.0}).drop(columns=columns)), frame[columns], True
-        )
     return _with_columns(read(X if for_model else frame.drop(columns=columns)), frame[columns], not for_model)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -108,13 +109,13 @@ def terms_of(form: Form, printed: Expression, x: Array, inputs: Sequence[str]) -
     found = outline(printed, varying)
     values = [evaluate(part, known, len(x)) for part in found.parts]
 
-    def whole(parts: list[Array]) -> Array:
+    def whole(parts: list[Any]) -> Array:
         level = evaluate(found.level, known, len(x))
         return evaluate(
             found.frame, known | {SUM.name: prod(parts, start=level) if found.multiplied else sum(parts, level)}, len(x)
         )
 
-    moves = [whole(values) - whole([np.median(v) if v is own else v for v in values]) for own in values]
+    moves: list[Array] = [whole(values) - whole([np.median(v) if v is own else v for v in values]) for own in values]
     sizes = np.nan_to_num([spread(move) for move in moves], posinf=0)
     shares, terms = np.square(sizes / (sizes.max(initial=0) or 1)), []
     for part, own, move, share in zip(found.parts, values, moves, shares / (shares.sum() or 1), strict=True):
@@ -160,7 +161,7 @@ def _curve_in_words(name: str, grid: Array, curve: Array) -> str:
         for sign, places in runs
         if np.abs(slopes[places]).sum() > 0.04 * np.abs(slopes).sum() or (not sign and len(places) > GRID / 10)
     ]
-    moves = [(sign, places) for sign, places in runs if sign]
+    moves: list[Array] = [(sign, places) for sign, places in runs if sign]
     turns = [sign for sign, _ in groupby(sign for sign, _ in moves)]
 
     def at(place: int) -> str:

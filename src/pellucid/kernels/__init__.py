@@ -16,10 +16,12 @@ from pellucid.kernels.settings import Settings
 from pellucid.network.binding import bind
 from pellucid.network.model import Model
 from pellucid.network.readers import NotANetwork, load
-from pellucid.network.suitability import assess
+from pellucid.network.suitability import mend
 from pellucid.numerics.devices import Device, open_device
+from pellucid.numerics.torch_state import in_default_state
 
 
+@in_default_state
 def smoother(
     model: Any,
     X: Any,
@@ -62,11 +64,13 @@ def smoother(
         found = _of_regressor(model, train, X, y, sample_weight, groups, settings)
     else:
         model, data = bound
-        concerns = tuple(check for check in assess(model, data).checks if isinstance(check, Concern))
+        model, suitability = mend(model, data)
+        concerns = tuple(check for check in suitability.checks if isinstance(check, Concern))
         found = network_smoothers(model, replace(data, checks=(*data.checks, *concerns)), settings)
     return Smoothers.or_only({each.data.outputs[0]: each for each in found})
 
 
+@in_default_state
 def network_smoothers(model: Model, data: Dataset, settings: Settings | None = None) -> list[Smoother]:
     """For a pair from `bind`: a Smoother for each of the data's outputs."""
     require_varying_targets(data)
@@ -91,5 +95,5 @@ def _of_regressor(
         data = dataset(X, y, sample_weight, groups, inputs=None if names is None else tuple(names))
     require_varying_targets(data)
     unit = 1.0 if sample_weight is None else float(np.ravel(sample_weight)[data.kept].mean())
-    choices = regressor_choices(model, train, data, unit, settings)
+    choices = regressor_choices(model, train, X, data, unit, settings)
     return [Smoother(data.output(index), choice) for index, choice in enumerate(choices)]

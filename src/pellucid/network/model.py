@@ -1,24 +1,29 @@
 """A trained regression model with its names, whichever framework it came from."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from pellucid.attached import JOBS
-from pellucid.checks import Checks
+from pellucid.checks import Checks, checks_to_json
+from pellucid.data.categories import described
 from pellucid.data.columns import Array, default_names, query_points
 from pellucid.display import Displayed, counted, listed
 from pellucid.errors import PellucidError, require_choice
-from pellucid.files import PathLike
+from pellucid.files import PathLike, write_atomically
 from pellucid.network.graph import Graph, GraphBuilder
 from pellucid.network.links import IDENTITY, Link
 from pellucid.network.network import Network
 from pellucid.network.operations import Activation, Concatenate, Dense, Select, restore
 from pellucid.numerics.blocks import row_blocks, tensor
+from pellucid.numerics.torch_state import in_default_state
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 
 @dataclass(frozen=True)
@@ -56,12 +61,21 @@ class Member:
             self, network=self.network.to(device), decay=None if self.decay is None else self.decay.to(device)
         )
 
+    def about(self) -> dict[str, Any]:
+        """All but its network, as JSON."""
+        return {
+            "outputs": self.outputs,
+            "decay": None if self.decay is None else self.decay.tolist(),
+            "holdout": self.holdout and asdict(self.holdout),
+        }
+
     def decay_at(self, level: float) -> Tensor:
         """One decay for every weight, except any that this member's own training left free."""
         own = self.decay
         return level * (torch.ones_like(self.network.weights) if own is None or not own.any() else (own > 0).double())
 
 
+@in_default_state
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Displayed):
     """Each output is the mean of the members that predict it, mapped back through its link."""
@@ -75,6 +89,7 @@ class Model(Displayed):
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # of the training rows, where known
     fingerprint: str | None = None  # of the training rows, where known
     checks: Checks = ()
+    training_mask: tuple[bool, ...] | None = None  # for each row of its own table: did that row train it?
 
     @classmethod
     def of(cls, network: Network, **fields: Any) -> Self:
@@ -88,6 +103,11 @@ class Model(Displayed):
             "outputs_named": "outputs" in fields,
         }
         return cls((Member(network, tuple(range(count))),), **defaults | fields)
+
+    @property
+    def port_names(self) -> tuple[str, ...] | None:
+        """Names that its file gave its inputs, which may or may not be those of a table."""
+        return None if self.inputs == default_names("x", len(self.inputs)) else self.inputs
 
     def predict(self, X: Any) -> Array:
         """Shape (rows,) for one output, (rows, outputs) for more."""
@@ -120,12 +140,30 @@ class Model(Displayed):
         )
         return Model(
             members, self.inputs, (name,), (self.links[index],), self.inputs_named, self.outputs_named, self.ranges,
-            self.fingerprint, self.checks,
+            self.fingerprint, self.checks, self.training_mask,
         )  # fmt: skip
 
     def save(self, path: PathLike) -> None:
         """Write an ONNX file that any runtime can run, and from which `load` restores this Model whole."""
-        JOBS["save model"](self, path)
+        write_atomically(path, self.recorded().SerializeToString())
+
+    def recorded(self) -> "ModelProto":
+        """What `save` writes. docs/formats.md describes the record."""
+        from pellucid.network.saving import recorded
+
+        about = {
+            "inputs": self.inputs,
+            "indicators": described(self.inputs),
+            "outputs": self.outputs,
+            "links": [link.name for link in self.links],
+            "inputs_named": self.inputs_named,
+            "outputs_named": self.outputs_named,
+            "ranges": dict(self.ranges),
+            "fingerprint": self.fingerprint,
+            "training_mask": self.training_mask and "".join("1" if flag else "0" for flag in self.training_mask),
+            "checks": checks_to_json(self.checks),
+        }
+        return recorded(self.graph(), about, [(cast(Graph, each.network), each.about()) for each in self.members])
 
     def export(self, format: Any = None, path: PathLike | None = None, **options: Any) -> Any:
         """The exact equation of the whole network with its scalers, in any format that a Formula exports to."""

@@ -38,14 +38,14 @@ def clipped(z: Signal, low: Any = None, high: Any = None) -> Signal:
 def maximum(left: Any, right: Any) -> Signal:
     z, other = (left, right) if isinstance(left, Signal) else (right, left)
     if isinstance(other, Signal):
-        return (z - other).apply("relu") + other
+        return z.extreme(other, largest=True)
     return z.apply_each("at_least", other, idle=-math.inf)
 
 
 def minimum(left: Any, right: Any) -> Signal:
     z, other = (left, right) if isinstance(left, Signal) else (right, left)
     if isinstance(other, Signal):
-        return (z - other).apply("at_most", 0) + other
+        return z.extreme(other, largest=False)
     return z.apply_each("at_most", other, idle=math.inf)
 
 
@@ -83,6 +83,12 @@ def product(left: Any, right: Any, trained: bool = True) -> Signal:
     if weight.ndim == 1:
         return signal.dense(weight[None], trained=trained)[..., 0]
     return signal.dense(weight.T if signal is left else weight, trained=trained)
+
+
+def plus(left: Any, right: Any) -> Signal:
+    """A constant that is added to a layer without a bias becomes its bias."""
+    signal, other = (left, right) if isinstance(left, Signal) else (right, left)
+    return (not isinstance(other, Signal) and signal.biased(other)) or signal + other
 
 
 def _plain(name: str) -> Callable[[Signal], Signal]:
