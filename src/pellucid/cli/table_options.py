@@ -124,7 +124,7 @@ class TableOptions:
 
         def selected(rest: Any) -> "Dataset":
             labels = [name for name in free if name not in rest and name not in taken]
-            others = roles | {"ignore": [*roles["ignore"], *labels]}
+            others: dict[str, Any] = roles | {"ignore": [*roles["ignore"], *labels]}
             chosen = inputs and [name for name in inputs if find_column(name, columns) not in labels]
             return select(frame, targets, inputs=chosen, model_inputs=model_inputs, model_width=model_width, **others)
 

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
     from pellucid.kernels.results import Smoother
 
-MOST_PRINTED_LABELS, WIDEST_TERM = 24, 60
+MOST_PRINTED_LABELS, LONGEST_LINE, WIDEST_TERM = 24, 70, 60
 RANGE_MARGIN = 0.1  # of an input's range; new rows from the same source stray a little past the old ones
 
 
@@ -246,12 +246,10 @@ class Formula(Portable):
         return "\n  ".join([self.with_legend(), fitted, *self.checks])
 
     def with_legend(self) -> str:
-        """For a reader: an approximation has a line for each term, with its share and what it does."""
-        shown = (
-            "\n".join([*self._by_term(), *self._tables()])
-            if self.approximate and len(self.evidence.terms) > 1
-            else str(self)
-        )
+        """For a reader: a long approximation has a line for each term, with its share and what it does."""
+        shown = str(self)
+        if self.approximate and len(self._equation(Notation())) > LONGEST_LINE and len(self.evidence.terms) > 1:
+            shown = "\n".join([*self._by_term(), *self._tables()])
         return "\n    ".join([shown, *(f"{symbol}: {name}" for symbol, name in self.legend.items())])
 
     def _by_term(self) -> list[str]:

@@ -67,6 +67,8 @@ class Ladder:
         if measurements.network is not None and problem.share(measurements.network) > USELESS:
             measurements = replace(measurements, network=None)
         kept = self._refitted(problem, task)
+        if task.model is not getattr(self, "task", task).model:
+            vars(self).pop("probes", None)
         self.task, self.rows, self.measurements, self._reviewed = task, rows, measurements, None
         self.problem, self.errors, self._kept = problem, errors, kept
         self.criterion = Criterion(len(rows), True) if self.measured else Criterion(min(NETWORK_ROWS, len(rows)))
@@ -234,7 +236,8 @@ class Ladder:
 
     @cached_property
     def probes(self) -> Probes:
-        return Probes(self.task.x, self.task.inputs, self.task.targets)
+        network = None if self.measurements.network is None else self.task.network
+        return Probes(self.task.x, self.task.inputs, self.task.targets, network)
 
     @cached_property
     def _neighbours(self) -> Positions:

@@ -23,6 +23,7 @@ MOST_PREDICTING_ROWS = 1500  # beyond, more rows would buy ever longer formulas 
 CLOSE_ENOUGH = {"data": 1e-4, "network": 2e-3}  # the unexplained share below which an approximation gains nothing
 WORTH_LISTING = 0.9  # a runner-up leaves at most this share of the error of the one before it
 AS_CLOSE, MEMORISED = 1.6, 0.02  # a network's error on its own rows is too small by this factor, and perhaps this share
+SURE = 1e-3  # beside a law that leaves less, runners-up are steps towards it and need not be tame
 PLAUSIBLE, MOST_RIVALS = 5.0, 5  # nats by which a rival may trail
 
 
@@ -86,8 +87,9 @@ def _listed(ladder: Ladder, chosen: Candidate, form: Form) -> Iterator[Form]:
 
     The constant itself is a rival only to a formula that hardly beats it.
     """
-    needed, worth = np.inf if chosen.error > WORTH_LISTING else WORTH_LISTING, WORTH_LISTING
-    front = [other for other in ladder.rungs()[::-1] if other.key != chosen.key and other.error < needed]
+    needed = np.inf if chosen.error > WORTH_LISTING else WORTH_LISTING
+    rungs = ladder.front() if ladder.has_clear_law() and chosen.error < SURE else ladder.rungs()
+    front = [other for other in rungs[::-1] if other.key != chosen.key and other.error < needed]
     others = [(each.form, each.error) for each in front if (each.form.size < form.size) == (each.error > chosen.error)]
     worth = 1 - (1 - WORTH_LISTING) * (1 - min(chosen.error, 0.8)) ** 2  # in noise, small gains are all that there are
     for other, error in sorted([(form, chosen.error), *others], key=lambda pair: pair[0].size):

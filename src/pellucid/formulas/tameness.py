@@ -1,6 +1,6 @@
 """Whether a formula is real and bounded throughout the region of the data, between the rows as well as on them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from pellucid.numerics.neighbours import Segments
 
 PROBES, MARGIN = 4000, 0.25
 LAW_REACH = 3.0  # how many times the targets' range a law may stray beyond that range: it may have a pole nearby
-REACH, BULGE = 0.3, 0.35  # the same for any other formula, and how far it may bulge between two rows
+REACH, BULGE = 0.3, 0.35  # the same for any other formula, and how far it may bulge where no network does
 
 
 class Probes:
@@ -22,10 +22,13 @@ class Probes:
     With correlated inputs this is much less than the box of the ranges, whose corners a law need not survive.
     """
 
-    def __init__(self, x: Array, inputs: Sequence[str], y: Array) -> None:
+    def __init__(
+        self, x: Array, inputs: Sequence[str], y: Array, network: Callable[[Array], Array] | None = None
+    ) -> None:
         labels = np.array([isinstance(name, LabelNumber) for name in inputs])
         self.segments, self._inputs = Segments.among(x, PROBES, MARGIN, labels), inputs
         self.points = np.asfortranarray(np.vstack([self.segments.rows, self.segments.points]))
+        self._taught = [] if network is None else [network(self.segments.points)]
         self._low, self._high = float(y.min()), float(y.max())
 
     def wildness(self, form: Form) -> float:
@@ -34,9 +37,11 @@ class Probes:
         if not np.isfinite(values).all() or has_pole(form, self.points, self._inputs):
             return np.inf
         span, (at_rows, between) = self._high - self._low or 1.0, np.split(values, [len(segments.rows)])
-        ends = at_rows[segments.starts], at_rows[segments.ends]
+        expected = np.array([at_rows[segments.starts], at_rows[segments.ends], *self._taught])
         bulge = (
-            np.abs(between - np.clip(between, np.minimum(*ends), np.maximum(*ends)))[segments.inside].max(initial=0)
+            np.abs(between - np.clip(between, np.nanmin(expected, 0), np.nanmax(expected, 0)))[segments.inside].max(
+                initial=0
+            )
             / span
         )
         beyond = max(self._low - values.min(), values.max() - self._high) / span

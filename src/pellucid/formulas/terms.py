@@ -161,7 +161,7 @@ def _curve_in_words(name: str, grid: Array, curve: Array) -> str:
         for sign, places in runs
         if np.abs(slopes[places]).sum() > 0.04 * np.abs(slopes).sum() or (not sign and len(places) > GRID / 10)
     ]
-    moves: list[Array] = [(sign, places) for sign, places in runs if sign]
+    moves = [(sign, places) for sign, places in runs if sign]
     turns = [sign for sign, _ in groupby(sign for sign, _ in moves)]
 
     def at(place: int) -> str:
