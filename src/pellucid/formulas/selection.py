@@ -15,9 +15,7 @@ from pellucid.numerics.scores import rms
 
 # For prediction, a formula's cost counts for less than in a search for the true law, as the AIC is to the BIC.
 PREDICTING = 8.0
-OPAQUE = float(
-    __import__("os").environ.get("OPAQUE", 3.0)
-)  # the factor on the cost of a closed form that is no law, whose parts then mean nothing
+OPAQUE = 3.0  # the factor on the cost of a closed form that is no law, whose parts then mean nothing
 DECISIVE = 2.0  # nats by which an approximation must beat a law
 MOST_PREDICTING_ROWS = 1500  # beyond, more rows would buy ever longer formulas for ever less gain
 CLOSE_ENOUGH = {"data": 1e-4, "network": 2e-3}  # the unexplained share below which an approximation gains nothing
