@@ -89,18 +89,22 @@ def priors(form: Form, names: Sequence[str]) -> tuple[Array, Any]:
     return np.array([weight * (centre - form.constants[key]) for key, weight, centre in drawn]), slopes.tocsr()
 
 
-def refit(form: Form, problem: Problem, most_steps: int = 200, tolerance: float = 0.0) -> Form:
-    """The nearest least-squares minimum, by variable projection (Golub and Pereyra, 1973)."""
+def refit(
+    form: Form, problem: Problem, most_steps: int = 200, tolerance: float = 0.0, held: Collection[str] = ()
+) -> Form:
+    """The nearest least-squares minimum, by variable projection (Golub and Pereyra, 1973). Those `held` stay put."""
     if form.is_sparse:
-        return descend(form, problem, most_steps, tolerance)
-    linear = linear_constants(form)
-    others = [name for name in form.constants if name not in linear]
+        return descend(form, problem, most_steps, tolerance, held)
+    linear = linear_constants(form, held)
+    others = [name for name in form.constants if name not in linear and name not in held]
 
     def projected(values: Array) -> Linearised:
         solved, basis = solve_linear(form.with_values(others, values), problem, linear)
         residuals, slopes = problem.linearise(solved, others)
         with np.errstate(all="ignore"):
-            return residuals, slopes - basis @ (basis.T @ slopes)  # Kaufman's form of the Jacobian
+            left = slopes - basis @ (basis.T @ slopes)  # Kaufman's form of the Jacobian
+            # Of a constant whose work the linear ones can do, only rounding is left, and it would lead anywhere.
+            return residuals, left * (np.abs(left).max(0) > ROUNDING * np.abs(slopes).max(0))
 
     if others:
         start = np.array([form.constants[name] for name in others])
@@ -108,10 +112,10 @@ def refit(form: Form, problem: Problem, most_steps: int = 200, tolerance: float 
     return solve_linear(form, problem, linear)[0]
 
 
-def descend(form: Form, problem: Problem, most_steps: int, tolerance: float = 0.0) -> Form:
+def descend(form: Form, problem: Problem, most_steps: int, tolerance: float = 0.0, held: Collection[str] = ()) -> Form:
     """Levenberg-Marquardt on all constants at once. Slower than `refit`, but it stays closer to where it starts."""
-    names = list(form.constants)
-    start = np.array(list(form.constants.values()))
+    names = [name for name in form.constants if name not in held]
+    start = np.array([form.constants[name] for name in names])
 
     def linearised(values: Array) -> Linearised:
         return problem.linearise(form.with_values(names, values), names)
@@ -120,7 +124,7 @@ def descend(form: Form, problem: Problem, most_steps: int, tolerance: float = 0.
 
 
 def solve_linear(form: Form, problem: Problem, linear: Sequence[str]) -> tuple[Form, Array]:
-    """The form with the best values of its `linear` constants, and an orthonormal basis of what they span."""
+    """The form with the best values of its `linear` constants, and an orthonormal basis for those off a bound."""
     residuals, columns = problem.linearise(form.with_values(linear, np.zeros(len(linear))), linear)
     if not linear or not np.isfinite(residuals).all():
         return form, columns[:, :0]
@@ -130,13 +134,31 @@ def solve_linear(form: Form, problem: Problem, linear: Sequence[str]) -> tuple[F
     rank = int(np.sum(values > 1e-15 * values[0]))
     with np.errstate(all="ignore"):
         solution = right[:rank].T @ (left[:, :rank].T @ residuals / values[:rank]) / sizes
+    if form.parameters and (ends := _pressed(form.bounds(linear), solution, columns, sizes, residuals)).size:
+        free = [name for name, end in zip(linear, ends, strict=True) if np.isnan(end)]
+        return solve_linear(form.with_values(linear, np.nan_to_num(ends)), problem, free)
     return form.with_values(linear, solution), left[:, :rank]
 
 
-def linear_constants(form: Form) -> list[str]:
-    """A set of constants without bounds in which the form is linear, all at once."""
-    free = tuple(name for name in form.symbols if np.isinf([form.parameter(name).low, form.parameter(name).high]).all())
-    return [key for name in _linear_symbols(form.expression, free) for key in form.keys(name)]
+def _pressed(bounds: tuple[Array, Array], solution: Array, columns: Array, sizes: Array, targets: Array) -> Array:
+    """Nothing if the solution is within bounds. Else the bound on which each unknown ends, or NaN if on neither."""
+    low, high = bounds
+    if not (outside := (solution < low) | (solution > high)).any():
+        return solution[:0]
+    from scipy.optimize import lsq_linear  # a fifth of a second, which most runs are spared
+
+    with np.errstate(all="ignore"):
+        sides = lsq_linear(
+            columns / sizes, targets, (low * sizes, np.nextafter(high * sizes, np.inf)), "bvls"
+        ).active_mask
+    sides = sides if sides.any() else outside * np.sign(solution - low)
+    return np.select([sides < 0, sides > 0], [low, high], np.nan)
+
+
+def linear_constants(form: Form, held: Collection[str] = ()) -> list[str]:
+    """A set of constants in which the form is linear, all at once."""
+    free = tuple(name for name in form.symbols if name not in held)
+    return [key for name in _linear_symbols(form.expression, free) for key in form.keys(name) if key not in held]
 
 
 @lru_cache(1024)

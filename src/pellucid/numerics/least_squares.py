@@ -43,7 +43,7 @@ def minimise(
             pulls = residuals @ slopes
             held = ((point <= bounds[0]) & (pulls < 0)) | ((point >= bounds[1]) & (pulls > 0))
             factors = ~held / np.where(scales > 0, scales, 1)
-            steps = (_SparseSteps if sparse.issparse(slopes) else _Steps)(slopes * factors, residuals)
+            steps = _steps(slopes * factors, residuals)
             reachable = steps.reachable
             if reachable < tolerance * cost:
                 return point
@@ -69,6 +69,19 @@ def minimise(
             point, residuals, slopes = trial, trial_residuals, trial_slopes
             cost = residuals @ residuals
         return point
+
+
+@np.errstate(all="ignore")
+def least_on_tangent(residuals: Array, slopes: Any) -> float:
+    """The least sum of squares if the fit were linear in the unknowns. Infinite where it is undefined."""
+    cost, scales = float(residuals @ residuals), np.sqrt((slopes * slopes).sum(0))
+    if not (np.isfinite(cost) and np.isfinite(scales).all()):
+        return np.inf
+    return cost - _steps(slopes * (1 / np.where(scales > 0, scales, 1)), residuals).reachable if scales.any() else cost
+
+
+def _steps(slopes: Any, residuals: Array) -> "_Steps | _SparseSteps":
+    return (_SparseSteps if sparse.issparse(slopes) else _Steps)(slopes, residuals)
 
 
 class _Steps:
