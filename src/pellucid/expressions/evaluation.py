@@ -16,15 +16,16 @@ def evaluate(expression: Expression, values: Mapping[str, Any], rows: int) -> Ar
 
 
 def differentiate(
-    expression: Expression, values: Mapping[str, Any], rows: int, names: Sequence[str]
+    expression: Expression, values: Mapping[str, Any], rows: int | tuple[int, ...], names: Sequence[str]
 ) -> tuple[Array, Array]:
-    """The values, shape (rows,), and their slopes in the named symbols, shape (rows, names)."""
+    """The values, shape (rows,), and their slopes in the named symbols, shape (rows, names). `rows` may be a shape."""
     with np.errstate(all="ignore"):
         result, slopes = _forward(expression, values, frozenset(names))
-    jacobian = np.zeros((rows, len(names)), order="F")
+    result = np.broadcast_to(result, rows).copy()
+    jacobian = np.zeros((*result.shape, len(names)), order="F")
     for index, name in enumerate(names):
-        jacobian[:, index] = slopes.get(name, 0.0)
-    return np.broadcast_to(result, (rows,)).copy(), jacobian
+        jacobian[..., index] = slopes.get(name, 0.0)
+    return result, jacobian
 
 
 def _forward(node: Expression, values: Mapping[str, Any], names: frozenset[str]) -> tuple[Any, dict[str, Any]]:

@@ -11,13 +11,24 @@ from pellucid.formulas.form import Form
 from pellucid.formulas.search import tuning
 from pellucid.formulas.search.reading import from_expression
 from pellucid.formulas.search.trees import Input, cost_of, surcharge
+from pellucid.formulas.standard.catalogue import StandardForm, catalogue
 
 REPEAT = 1.5  # for using a constant again
 ANOTHER_LABEL = 2.5  # for each further value of a constant that differs by label, which is known to be like the first
+MADE_EXACT = 2.0  # saved by each constant of a standard form that is an exact number
 
 
 def cost(form: Form) -> float:
-    return _cost(form.expression, form.symbols) + ANOTHER_LABEL * (len(form.constants) - len(form.symbols))
+    if entry := catalogue().get(form.name or ""):
+        own = named_cost(entry) - MADE_EXACT * (len(entry.meanings) - len(form.symbols))
+    else:
+        own = _cost(form.expression, form.symbols)
+    return own + ANOTHER_LABEL * (len(form.constants) - len(form.symbols))
+
+
+def named_cost(entry: StandardForm) -> float:
+    """A standard form is named, and not spelled out. That is all the preference that it gets."""
+    return entry.rarity + tuning.FITTED_SCALE * len(entry.meanings)
 
 
 @lru_cache(4096)

@@ -28,6 +28,14 @@ from pellucid.numerics.scores import rms
 FAR_ORIGIN = 5.0  # spans from zero
 
 
+def far_origins(x: Array) -> dict[int, float]:
+    """For each column that lies far from zero, a round value just below its rows."""
+    low, high = x.min(0), x.max(0)
+    far = np.flatnonzero((np.minimum(np.abs(low), np.abs(high)) > FAR_ORIGIN * (high - low)) & (high > low))
+    steps = 10 ** np.floor(np.log10(high - low, where=high > low, out=np.zeros(len(low))))
+    return {int(i): float(f"{np.floor(low[i] / steps[i] + 1e-9) * steps[i]:.15g}") for i in far}
+
+
 @dataclass(frozen=True, eq=False)
 class Space:
     """The columns are the inputs, and then again each input that lies far from zero, from an origin near its rows."""
@@ -42,10 +50,7 @@ class Space:
     @classmethod
     def of(cls, task: Task, x: Array) -> Self:
         """`x` holds each input's least and greatest value."""
-        low, high, size = x[:, : len(task.data.inputs)].min(0), x[:, : len(task.data.inputs)].max(0), rms(task.targets)
-        far = np.flatnonzero((np.minimum(np.abs(low), np.abs(high)) > FAR_ORIGIN * (high - low)) & (high > low))
-        steps = 10 ** np.floor(np.log10(high - low, where=high > low, out=np.zeros(len(low))))
-        origins = {int(i): float(f"{np.floor(low[i] / steps[i] + 1e-9) * steps[i]:.15g}") for i in far}
+        origins, size = far_origins(x[:, : len(task.data.inputs)]), rms(task.targets)
         space = cls(task.data.inputs, task.target, origins, (), size if size and abs(math.log10(size)) > 60 else 1.0)
         return replace(space, inputs=inputs_of(space.columns(x)))
 

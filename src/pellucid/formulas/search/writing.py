@@ -16,6 +16,10 @@ def to_form(terms: Sum, inputs: Sequence[Expression], taken: Collection[str]) ->
     return Form(writer.sum(terms), writer.constants)
 
 
+def exact_expression(value: float) -> Expression:
+    return to_form((Term(float(value)),), (), ()).expression
+
+
 class _Writer:
     def __init__(self, inputs: Sequence[Expression], names: Iterator[str]) -> None:
         self._inputs, self._names = inputs, names

@@ -1,0 +1,1 @@
+"""Named curves from the textbooks, as candidates beside those of the search."""
