@@ -17,6 +17,7 @@ from pellucid.formulas.limits import limits_for
 from pellucid.formulas.request import Request
 from pellucid.formulas.search.proposer import brief_search, full_search
 from pellucid.formulas.selection import selected
+from pellucid.formulas.standard.proposer import standard_forms
 from pellucid.formulas.support import formula_of
 from pellucid.formulas.task import INTERRUPTED, Finding, Task
 from pellucid.formulas.taylor.proposer import polynomials
@@ -28,8 +29,9 @@ if TYPE_CHECKING:
 
 # Each offers candidates to the ladder, and returns whether the best is now so sure that no more need be tried.
 Proposer = Callable[[Ladder], bool]
-WITHOUT_NETWORK: tuple[Proposer, ...] = (brief_search,)
+WITHOUT_NETWORK: tuple[Proposer, ...] = (brief_search, standard_forms)
 WITH_NETWORK: tuple[Proposer, ...] = (full_search, polynomials)
+AT_LAST: tuple[Proposer, ...] = (standard_forms,)  # even a settled law may have a name
 
 Trainer = Callable[[Dataset], "Model"]
 SHARE_FOR_TOLERANCE = 0.5  # of the effort; its longest part goes to accuracy that a tolerance does not ask for
@@ -57,6 +59,7 @@ def propose(task: Task, request: Request, train: Trainer | None = None) -> tuple
                     task = replace(task, model=train(task.data))
                     ladder.use(replace(ladder.task, model=task.model), len(ladder.rows))
                 _settles(ladder, WITH_NETWORK)
+            _settles(ladder, AT_LAST)
             with one_blas_thread():
                 ladder.widen()
                 return task, selected(ladder)

@@ -9,6 +9,7 @@ from pellucid.formulas.candidates import Candidate
 from pellucid.formulas.criterion import Criterion
 from pellucid.formulas.form import Form
 from pellucid.formulas.ladder import NETWORK_ERROR, Ladder
+from pellucid.formulas.standard.proposer import described, preferred
 from pellucid.formulas.task import Finding
 
 APPROXIMATE_ROWS = 200  # in an approximation, a nat must cut the error by a hundredth
@@ -16,12 +17,13 @@ CLOSE_ENOUGH = 1e-4, 0.015  # bounds on the unexplained share far below which an
 WORTH_LISTING = 0.85  # a runner-up leaves at most this share of the error of the one before it
 AS_CLOSE, MEMORISED = 1.6, 0.02  # a network's error on its own rows is too small by this factor, and perhaps this share
 PLAUSIBLE, MOST_RIVALS = 5.0, 5  # nats by which a rival may trail
+MOST_NAMED = 2
 
 
 def selected(ladder: Ladder) -> Finding:
     task = ladder.task
     while True:
-        chosen = _choice(ladder)
+        chosen = preferred(ladder, _choice(ladder))
         form = chosen.finished(ladder.problem, ladder.criterion)
         if _is_defined(form, ladder):
             break
@@ -39,12 +41,12 @@ def selected(ladder: Ladder) -> Finding:
         note = Note(f"No longer formula for {task.target!r} was found to fit clearly better.", "law")
     return Finding(
         form,
-        tuple(_listed(ladder, chosen, form)),
-        () if exact or not ladder.measured else tuple(_rivals(ladder, chosen)),
+        _with_standard_forms(list(_listed(ladder, chosen, form)), ladder, chosen),
+        () if exact or not ladder.measured else tuple(_rivals(ladder, chosen))[:MOST_RIVALS],
         ladder.errors,
         tuple(task.data.kept[ladder.rows[ladder.problem.weights == 0]].tolist()) if ladder.measured else None,
         approximate,
-        checks=(note,) if chosen.cost > ladder.front()[0].cost or exact else (),
+        checks=(note, *described(form)) if chosen.cost > ladder.front()[0].cost or exact else (),
     )
 
 
@@ -85,12 +87,19 @@ def _listed(ladder: Ladder, chosen: Candidate, form: Form) -> Iterator[Form]:
             return
 
 
+def _with_standard_forms(forms: list[Form], ladder: Ladder, chosen: Candidate) -> tuple[Form, ...]:
+    """A scientist wants to see a plausible one, even if a formula of its size is more accurate."""
+    named = [] if ladder.is_exact(chosen) else [each for each in _rivals(ladder, chosen) if each.name][:MOST_NAMED]
+    more = [each for each in named if each not in forms and _is_defined(each, ladder)]
+    return tuple(sorted([*forms, *more], key=lambda each: each.size))
+
+
 def _rivals(ladder: Ladder, chosen: Candidate) -> Iterator[Form]:
     criterion = ladder.criterion
     limit = criterion.length(chosen.cost, chosen.error, chosen.constants) + PLAUSIBLE
     near = (c for c in ladder.candidates if criterion.length(c.cost, c.error, c.constants) < limit)
     others = sorted((each for each in near if each.key != chosen.key and ladder.is_sound(each)), key=ladder.length)
-    return (each.form for each in others[:MOST_RIVALS])
+    return (each.form for each in others)
 
 
 def _is_defined(form: Form, ladder: Ladder) -> bool:
