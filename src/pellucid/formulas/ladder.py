@@ -11,7 +11,7 @@ import numpy as np
 from pellucid.data.columns import Array, Positions
 from pellucid.expressions.tree import Symbol
 from pellucid.formulas.candidates import Candidate, FormCandidate
-from pellucid.formulas.complexity import sympy_size
+from pellucid.formulas.complexity import ANOTHER_LABEL, sympy_size
 from pellucid.formulas.constants import Problem
 from pellucid.formulas.criterion import Criterion
 from pellucid.formulas.form import Form, constant_names
@@ -41,8 +41,10 @@ Ranked = TypeVar("Ranked", bound=Any)
 class Ladder:
     """It holds the best so far at every moment, so that the work may be interrupted."""
 
-    def __init__(self, task: Task, request: Request) -> None:
-        self.request, self.errors, self.measured = request, EVEN, task.source == "data"
+    def __init__(self, task: Task, request: Request, measured: bool = True) -> None:
+        """Unless they are `measured`, a task's targets count as a network's values, whatever its source."""
+        self.request, self.errors, self.measured = request, EVEN, measured and task.source == "data"
+        self._done: set[Hashable] = set()
         self._kept: dict[Hashable, Candidate] = {}
         self._wildness: dict[Candidate, float] = {}
         self._reviewed: Hashable = None
@@ -108,6 +110,12 @@ class Ladder:
         for candidate in candidates:
             if candidate.key not in self._kept or candidate.error < self._kept[candidate.key].error:
                 self._kept[candidate.key] = candidate
+
+    def first_time(self, step: Hashable) -> bool:
+        """For a step that a proposer would gain nothing by taking again."""
+        fresh = step not in self._done
+        self._done.add(step)
+        return fresh
 
     def dismiss(self, candidate: Candidate) -> None:
         del self._kept[candidate.key]
@@ -183,10 +191,12 @@ class Ladder:
         """Whether the formula is exact, or else short, with longer ones gaining little and only noise left."""
         if self.is_exact(candidate):
             return True
-        if candidate.cost > LONGEST_LAW or candidate.constants > LAW_CONSTANTS[self.task.source]:
+        tabled = candidate.constants - len(candidate.form.symbols)
+        most = LAW_CONSTANTS["data" if self.measured else "network"]
+        if candidate.cost - ANOTHER_LABEL * tabled > LONGEST_LAW or candidate.constants - tabled > most:
             return False
         gain = candidate.error / self.front()[-1].error
-        chance = CHANCE + max(self.front()[-1].constants - 10, 0)
+        chance = CHANCE + max(self.front()[-1].constants - 10 - tabled, 0)
         if not self.measured:
             return candidate.error < NETWORK_ERROR and gain < MIMICRY
         return self.leaves_noise(candidate) and self.criterion.evidence * math.log(gain) < chance

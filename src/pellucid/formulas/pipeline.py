@@ -10,10 +10,12 @@ from pellucid.checks import Concern
 from pellucid.data.dataset import Dataset
 from pellucid.errors import PellucidError
 from pellucid.expressions.tree import Symbol
+from pellucid.formulas.families import families
 from pellucid.formulas.form import Form, constant_names
 from pellucid.formulas.formula import Formula
 from pellucid.formulas.ladder import Ladder
 from pellucid.formulas.limits import limits_for
+from pellucid.formulas.regimes.proposer import regimes
 from pellucid.formulas.request import Request
 from pellucid.formulas.search.proposer import brief_search, full_search
 from pellucid.formulas.selection import selected
@@ -30,9 +32,9 @@ if TYPE_CHECKING:
 
 # Each offers candidates to the ladder, and returns whether the best is now so sure that no more need be tried.
 Proposer = Callable[[Ladder], bool]
-WITHOUT_NETWORK: tuple[Proposer, ...] = (brief_search, standard_forms)
-WITH_NETWORK: tuple[Proposer, ...] = (full_search, standard_forms, polynomials, sums_of_shapes)
-AT_LAST: tuple[Proposer, ...] = (standard_forms,)  # even a settled law may have a name
+WITHOUT_NETWORK: tuple[Proposer, ...] = (brief_search, standard_forms, families, regimes)
+WITH_NETWORK: tuple[Proposer, ...] = (full_search, standard_forms, families, regimes, polynomials, sums_of_shapes)
+AT_LAST: tuple[Proposer, ...] = (standard_forms, families, regimes)  # even a settled law may have a name, or be a mimic
 
 Trainer = Callable[[Dataset], "Model"]
 SHARE_FOR_TOLERANCE = 0.5  # of the effort; its longest part goes to accuracy that a tolerance does not ask for

@@ -24,7 +24,7 @@ WORTH_LISTING = 0.9  # a runner-up leaves at most this share of the error of the
 AS_CLOSE, MEMORISED = 1.6, 0.02  # a network's error on its own rows is too small by this factor, and perhaps this share
 SURE = 1e-3  # beside a law that leaves less, runners-up are steps towards it and need not be tame
 PLAUSIBLE, MOST_RIVALS = 5.0, 5  # nats by which a rival may trail
-MOST_NAMED = 2
+MOST_NAMED, SHORT_TABLE = 2, 5
 
 
 def selected(ladder: Ladder) -> Finding:
@@ -68,12 +68,17 @@ def _choice(ladder: Ladder) -> tuple[Candidate, bool]:
         cost = candidate.cost if candidate is law or candidate.describes else OPAQUE * candidate.cost
         return criterion.length(cost, candidate.error * ladder.fragility(candidate))
 
-    options = [each for each in ladder.rungs() if len(each.form.symbols) <= MOST_CONSTANTS]
-    options = [each for each in options if each.constants <= MOST_CONSTANTS or each.form.is_sparse] or options
+    options = [each for each in ladder.rungs() if _counted(each) <= MOST_CONSTANTS]
     chosen = min(options, key=length)
     if law is not None and not (chosen.describes and length(chosen) < length(law) - PREDICTING * DECISIVE):
         return law, True
     return chosen, False
+
+
+def _counted(candidate: Candidate) -> int:
+    """Its constants, with a long table by label as no more than a short one."""
+    form = candidate.form
+    return sum(min(len(form.keys(name)), SHORT_TABLE) for name in form.symbols)
 
 
 def _trails_the_network(ladder: Ladder, chosen: Candidate) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from pellucid.data.categories import LabelNumber
 from pellucid.data.columns import Array
 from pellucid.expressions.evaluation import evaluate
-from pellucid.expressions.tree import Call, Expression, symbols, walk
+from pellucid.expressions.tree import Call, Expression, Number, multiply, symbols, walk
 from pellucid.formulas.form import Form
 from pellucid.numerics.neighbours import Segments
 
@@ -48,6 +48,18 @@ class Probes:
         return float(max(beyond / REACH, min(bulge / BULGE, LAW_REACH / REACH)))
 
 
+def _signed(divisor: Expression) -> Expression:
+    """Without the absolute values and even powers that would hide where its factors pass zero."""
+    match divisor:
+        case Call("abs", (inner,)):
+            return _signed(inner)
+        case Call("pow", (inner, Number(exponent))) if exponent > 0:
+            return _signed(inner)
+        case Call("mul", factors):
+            return multiply(map(_signed, factors))
+    return divisor
+
+
 def has_pole(form: Form, x: Array, inputs: Sequence[str]) -> bool:
     """Whether a divisor changes sign over the points, or a tangent passes a right angle."""
     known = form.known(x, inputs)
@@ -58,9 +70,9 @@ def has_pole(form: Form, x: Array, inputs: Sequence[str]) -> bool:
     for node in walk(form.expression):
         match node:
             case Call("div", (_, divisor)):
-                values = at(divisor)
+                values = at(_signed(divisor))
             case Call("pow", (base, exponent)) if at(exponent).min() < 0:
-                values = at(base)
+                values = at(_signed(base))
             case Call("tan", (angle,)):
                 values = np.cos(at(angle))
             case _:

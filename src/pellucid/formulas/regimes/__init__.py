@@ -1,0 +1,1 @@
+"""Laws with regimes: thresholds, limits and jumps."""
