@@ -1,49 +1,103 @@
-"""Starting values for a form's constants, when the user gives none.
+"""The least-squares minimum of a form, from no starting values: rounds of random draws, the best of them refined.
 
-Each constant is drawn at the size that its place in the form suggests: what is added to an input is like that input,
-and what goes into `exp` is of order one. Linear constants need no start, as they are solved for.
+Linear constants need no start, as they are solved for.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from pellucid.data.columns import Array
 from pellucid.expressions.evaluation import evaluate
-from pellucid.expressions.tree import Call, Expression, Symbol, symbols
+from pellucid.expressions.functions import FUNCTIONS
+from pellucid.expressions.tree import Call, Expression, Number, Symbol, call, multiply, substitute, symbols, walk
+from pellucid.formulas.breakpoints import move_breakpoints
 from pellucid.formulas.constants import Problem, linear_constants, refit, solve_linear
+from pellucid.formulas.draws import Clues, Draw
 from pellucid.formulas.form import Form
+from pellucid.numerics.dependence import looks_like_noise
 
-SEARCH_ROWS = 400
-DRAWS, REFINED = 120, 6  # in each round
+SEARCH_ROWS, MOST_CYCLES = 400, 5000
+DRAWS, MOST_DRAWS, REFINED = 40, 120, 6  # in each round: for each constant, in all, and of those
 MOST_ROUNDS = 24
-SAME = 1e-6
+PROGRESS, SAME, EXACT = 1e-3, 1e-6, 1e-13  # in relative error
 
 
-def search_constants(form: Form, problem: Problem, given: Collection[str], seed: int) -> Form:
-    """Rounds of random draws, of which the best are refined. Later rounds redraw only part of the best form so far."""
+def search_constants(form: Form, problem: Problem, given: Collection[str], seed: int, brief: bool = False) -> Form:
+    """The best of `minima`."""
+    return minima(form, problem, given, seed, brief)[0]
+
+
+@np.errstate(all="ignore")
+def minima(form: Form, problem: Problem, given: Collection[str], seed: int, brief: bool = False) -> list[Form]:
+    """The best of each round, on a sample of the rows, best first. Constants that are `given` keep their start.
+
+    Every other round redraws only part of the best form so far. The search ends once rounds stop finding better, and
+    later while the residuals show a pattern, unless it is to be `brief`.
+    """
     rng = np.random.default_rng(seed)
     linear = linear_constants(form)
     free = [name for name in form.constants if name not in linear and name not in given]
     sample = problem.take(np.sort(rng.permutation(len(problem.x))[:SEARCH_ROWS]))
-    best, least, quiet = form, np.inf, 0
+    cycles = min(max(len(problem.x) // 2, 2), MOST_CYCLES)
+    fresh = left = Clues(sample.targets - np.median(sample.targets), cycles)
+    found, best, least, quiet, patience = [], form, np.inf, 0, len(free)
     for round_ in range(MOST_ROUNDS):
         partial = round_ % 2 == 1 and len(free) > 1 and np.isfinite(least)
         drawn = []
-        for _ in range(DRAWS):
+        for _ in range(min(DRAWS * max(len(free), 1), MOST_DRAWS)):
             first = int(rng.integers(len(free))) if partial else 0
-            redrawn = free[first : first + int(rng.integers(1, 3))] if partial else free
-            trial = Draw(best, [*redrawn, *linear], sample, rng).form()
+            redrawn = free[first : first + int(rng.integers(1, 4))] if partial else free
+            trial = Draw(best if partial else form, [*redrawn, *linear], sample, left if partial else fresh, rng).form()
             drawn.append(solve_linear(trial, sample, linear)[0])
-        refined = min((refit(trial, sample, 25) for trial in _promising(drawn, sample)), key=sample.error)
-        refined = refit(refined, sample, 100)
+        refined = min((refined_from(each, sample, 25, 1e-5) for each in _promising(drawn, sample)), key=sample.error)
+        refined = refined_from(refined, sample, 100, 1e-9)
+        if not np.isclose(sample.error(refined), least, SAME, 0):
+            refined = move_breakpoints(refined, sample)
+        found.append(refined)
         error = sample.error(refined)
-        quiet = 0 if error < least * (1 - SAME) and least > 1e-13 else quiet + 1
+        quiet = 0 if error < least * (1 - PROGRESS) and least > EXACT else quiet + 1
         if error < least:
             best, least = refined, error
-        if quiet > len(free) and np.isfinite(least):
+            left = Clues(sample.linearise(best, ())[0], cycles)
+            calm = brief or least < EXACT or looks_like_noise(left.residuals, sample.x)
+            patience = len(free) // (1 + brief) * (1 if calm else 2)
+        if quiet > patience and np.isfinite(least):
             break
-    return best
+    tie = least * (1 + SAME) + EXACT
+    return sorted(found, key=lambda each: (max(sample.error(each), tie), _turns(each, sample), sample.error(each)))
+
+
+def refined_from(form: Form, problem: Problem, most_steps: int, tolerance: float = 0.0) -> Form:
+    """`refit`, with the factor of an exponential taken by its logarithm.
+
+    With an input far from zero, such a factor must change by many decades for a small change in the rate.
+    """
+    names = [name for name in _prefactors(form) if 0 < abs(form.constants[name]) < np.inf]
+    if names:
+        values = np.array([form.constants[name] for name in names])
+        signs = np.sign(values)
+        powers = {n: multiply([Number(s), call("exp", Symbol(n))]) for n, s in zip(names, signs, strict=True)}
+        free = {name: facts for name, facts in form.parameters.items() if name not in names}
+        logged = replace(form, expression=substitute(form.expression, powers), parameters=free)
+        logged = refit(logged.with_values(names, np.log(np.abs(values))), problem, most_steps, tolerance)
+        with np.errstate(over="ignore"):
+            values = np.clip(signs * np.exp([logged.constants[name] for name in names]), *form.bounds(names))
+        form = min(form, replace(form, constants=logged.constants).with_values(names, values), key=problem.error)
+    return refit(form, problem, most_steps, tolerance)
+
+
+def _prefactors(form: Form) -> list[str]:
+    """The constants, neither linear nor by label, that multiply something whose exponent is fitted."""
+
+    def grows(node: Expression) -> bool:
+        fitted = isinstance(node, Call) and node.function in ("exp", "pow")
+        return isinstance(node, Call) and fitted and bool(set(symbols(node.arguments[-1])) & set(form.symbols))
+
+    products = (node.arguments for node in walk(form.expression) if isinstance(node, Call) and node.function == "mul")
+    factors = (each for parts in products if any(map(grows, parts)) for each in parts)
+    names = {factor.name for factor in factors if isinstance(factor, Symbol)} - set(linear_constants(form))
+    return [name for name in form.constants if name in names]
 
 
 def _promising(forms: list[Form], sample: Problem) -> Iterator[Form]:
@@ -52,93 +106,9 @@ def _promising(forms: list[Form], sample: Problem) -> Iterator[Form]:
     return (ranked[rank] for rank in np.unique(np.geomspace(1, len(ranked) / 5, REFINED).round().astype(int) - 1))
 
 
-class Draw:
-    """One random set of values for some of a form's constants, made from the root of the tree down."""
-
-    def __init__(self, form: Form, redrawn: Collection[str], problem: Problem, rng: np.random.Generator) -> None:
-        self._form, self._rows, self._rng = form, len(problem.x), rng
-        self._inputs = set(problem.inputs)
-        self._values: dict[str, Array | float] = dict(zip(problem.inputs, problem.x.T, strict=True))
-        self._values |= {name: value for name, value in form.constants.items() if name not in redrawn}
-        self._fill(form.expression, _size(problem.targets))
-
-    def form(self) -> Form:
-        values: Mapping[str, Array | float] = self._values
-        return self._form.with_values(list(self._form.constants), np.array([values[c] for c in self._form.constants]))
-
-    def _fill(self, node: Expression, size: float | None) -> None:
-        """Give values to the constants under `node`, so that it comes out at about `size` where that is known."""
-        if self._known(node):
-            return
-        if isinstance(node, Symbol):
-            self._values[node.name] = (size or 1) * self._around_one(0.5 if size else 1.5) * self._sign(0.7)
-            return
-        assert isinstance(node, Call)
-        first = node.arguments[0]
-        if node.function == "add":
-            self._fill_sum(node.arguments, size)
-        elif node.function in ("mul", "div"):
-            self._fill_product(node, size)
-        elif node.function == "pow":
-            self._fill_power(first, node.arguments[1], size)
-        elif node.function in ("sin", "cos"):  # anything from part of a wave to as many as the rows can show
-            self._fill(first, float(np.exp(self._rng.uniform(0, np.log(2 * self._rows)))))
-        elif node.function in ("neg", "abs", "min", "max", "sqrt", "log"):
-            inner = None if node.function == "log" or size is None else size * size if node.function == "sqrt" else size
-            for argument in node.arguments:
-                self._fill(argument, inner)
-        else:
-            for argument in node.arguments:
-                self._fill(argument, 3 * self._around_one(1.0))
-
-    def _fill_sum(self, terms: tuple[Expression, ...], size: float | None) -> None:
-        anchor = next((term for term in terms if self._known(term)), None)
-        for term in sorted(terms, key=lambda term: not self._inputs.intersection(symbols(term))):
-            negated = isinstance(term, Call) and term.function == "neg"
-            bare = term.arguments[0] if isinstance(term, Call) and negated else term
-            if anchor is None:
-                self._fill(term, size)
-                anchor = term
-            elif isinstance(bare, Symbol) and not self._known(bare) and self._rng.random() < 0.6:
-                place = self._value(anchor)[self._rng.integers(self._rows)] * self._around_one(0.02)
-                self._values[bare.name] = place if negated or self._rng.random() < 0.5 else -place  # a shift onto a row
-            else:
-                self._fill(term, _size(self._value(anchor)))
-
-    def _fill_product(self, node: Call, size: float | None) -> None:
-        """All factors but the freest take their own size, and it makes up the rest."""
-        powers = [1, -1] if node.function == "div" else [1] * len(node.arguments)
-        factors = sorted(zip(node.arguments, powers, strict=True), key=lambda pair: self._freedom(pair[0]))
-        for factor, power in factors[:-1]:
-            self._fill(factor, None)
-            size = size and _size(np.array([size]) / _size(self._value(factor)) ** power)
-        self._fill(factors[-1][0], size and size ** factors[-1][1])
-
-    def _fill_power(self, base: Expression, exponent: Expression, size: float | None) -> None:
-        fixed = self._known(exponent) and not self._inputs.intersection(symbols(exponent))
-        self._fill(exponent, 1.0)
-        with np.errstate(all="ignore"):
-            self._fill(base, _size(np.power(size, 1 / self._value(exponent)[:1])) if size and fixed else None)
-
-    def _freedom(self, node: Expression) -> int:
-        """How easily a factor can take any size: not at all if known, and fully if it has no input."""
-        if self._known(node):
-            return 0
-        return 1 if self._inputs.intersection(symbols(node)) else 2
-
-    def _known(self, node: Expression) -> bool:
-        return all(name in self._values for name in symbols(node))
-
-    def _value(self, node: Expression) -> Array:
-        return evaluate(node, self._values, self._rows)
-
-    def _around_one(self, spread: float) -> float:
-        return float(np.exp(self._rng.normal(0, spread) * (3 if self._rng.random() < 0.15 else 1)))
-
-    def _sign(self, positive: float) -> int:
-        return 1 if self._rng.random() < positive else -1
-
-
-def _size(values: Array) -> float:
-    largest = np.abs(values).max()
-    return float(largest) if 1e-100 < largest < 1e100 else 1.0
+def _turns(form: Form, sample: Problem) -> int:
+    """How far its waves turn over the rows. Evenly spaced rows fit a wave's faster aliases just as well."""
+    known = form.known(sample.x, sample.inputs)
+    waves = (node for node in walk(form.expression) if isinstance(node, Call) and FUNCTIONS[node.function].period)
+    spans = (np.ptp(evaluate(wave.arguments[0], known, len(sample.x))) for wave in waves)
+    return round(float(np.nan_to_num(sum(spans), posinf=1e300)))

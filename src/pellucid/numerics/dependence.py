@@ -17,7 +17,7 @@ def serial_correlation(residuals: Array) -> float:
     return correlation if correlation > max(0.1, 2.6 / np.sqrt(len(scaled))) else 0.0
 
 
-def clustered(residuals: Array, codes: Positions) -> bool:
+def clustered(residuals: Array, codes: Positions, chance: float = 0.05) -> bool:
     """Whether the clusters' means differ by more than the scatter within them explains, by analysis of variance."""
     scaled, sizes = residuals / (rms(residuals) or 1), np.bincount(codes)
     if not 1 < len(sizes) < len(scaled):
@@ -25,7 +25,14 @@ def clustered(residuals: Array, codes: Positions) -> bool:
     means = np.bincount(codes, scaled) / sizes
     between = sizes @ np.square(means - scaled.mean()) / (len(sizes) - 1)
     within = np.square(scaled - means[codes]).sum() / (len(scaled) - len(sizes))
-    return bool(special.fdtrc(len(sizes) - 1, len(scaled) - len(sizes), between / (within + 1e-300)) < 0.05)
+    return bool(special.fdtrc(len(sizes) - 1, len(scaled) - len(sizes), between / (within + 1e-300)) < chance)
+
+
+def follows(values: Array, x: Array) -> bool:
+    """Whether the values' ranks differ along some column, by more than chance makes them once in a hundred times."""
+    ranks, levels = values.argsort().argsort().astype(float), np.linspace(0, 1, min(len(x) // 6, 10) + 1)[1:-1]
+    bins = (np.unique(np.searchsorted(np.quantile(column, levels), column), return_inverse=True)[1] for column in x.T)
+    return any(clustered(ranks, codes, 0.01 / x.shape[1]) for codes in bins)
 
 
 def neighbour_correlation(residuals: Array, x: Array) -> float:
@@ -38,3 +45,8 @@ def neighbour_correlation(residuals: Array, x: Array) -> float:
     scaled = residuals[some][first] / (rms(residuals[some][first]) or 1)
     nearest = scaled[KDTree(points).query(points, k=[2])[1][:, 0]]
     return float(scaled @ nearest / (len(scaled) * rms(nearest) + 1e-300))
+
+
+def looks_like_noise(residuals: Array, x: Array) -> bool:
+    """Whether neighbouring rows' residuals are no more alike than chance would make them."""
+    return neighbour_correlation(residuals, x) < 0.05 + 2.5 / min(len(x), NEIGHBOUR_ROWS) ** 0.5
