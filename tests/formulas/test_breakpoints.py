@@ -46,7 +46,7 @@ def test_the_scan_agrees_with_trying_every_gap(seed):
     best = min(range(1, 300), key=lambda at: at * y[:at].var() + (300 - at) * y[at:].var())
     found = move_breakpoints(law.with_values(["c"], [1.0]), problem)
     assert found.constants["c"] == pytest.approx((x[best - 1] + x[best]) / 2)
-    assert jumps(found) == ["c"]
+    assert jumps(found, problem) == ["c"]
 
 
 def test_a_breakpoint_stays_within_its_bounds(rng):

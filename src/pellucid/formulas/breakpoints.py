@@ -13,11 +13,11 @@ import numpy as np
 
 from pellucid.data.columns import Array
 from pellucid.expressions.evaluation import differentiate, evaluate
-from pellucid.expressions.functions import CONDITIONS
-from pellucid.expressions.tree import ONE, Call, Expression, add, negate, rewrite, symbols, walk
+from pellucid.expressions.tree import Call, Expression, add, negate, symbols, walk
 from pellucid.formulas.constants import Problem, refit
 from pellucid.formulas.each_label import label_by_label
 from pellucid.formulas.form import Form
+from pellucid.formulas.uncertainty import column_lengths, design_of
 from pellucid.numerics.error_model import Mask
 from pellucid.numerics.least_squares import least_on_tangent
 
@@ -37,7 +37,7 @@ def move_breakpoints(form: Form, problem: Problem, most_steps: int = 30, toleran
         return refit(start, rows, most_steps, tolerance)
 
     form = fitted(form)
-    for _ in range(MOST_ROUNDS if _switches(form.expression) else 0):
+    for _ in range(MOST_ROUNDS if in_switches(form) else 0):
         before, handles = problem.error(form), _handles(form, problem)
         for name in (name for name in handles if name not in form.labelled):
             form = _scanned(form, problem, name, fitted, max(tolerance, SAME))
@@ -48,10 +48,25 @@ def move_breakpoints(form: Form, problem: Problem, most_steps: int = 30, toleran
     return form
 
 
-def jumps(form: Form) -> list[str]:
-    """The symbols of the constants that stand in conditions alone, and so have no slope."""
-    sloping = _outside_conditions(form.expression)
-    return [name for name in form.symbols if name not in sloping]
+def in_switches(form: Form) -> list[str]:
+    """The symbols of the constants that help to decide which branch a row takes."""
+    names = {name for margin in _switches(form.expression) for name in symbols(margin)}
+    return [name for name in form.symbols if name in names]
+
+
+def in_conditions(form: Form) -> list[str]:
+    """The symbols of the constants that stand in a comparison."""
+    return [name for name, kind in form.kinds().items() if kind == "breakpoint"]
+
+
+def jumps(form: Form, problem: Problem) -> list[str]:
+    """Those of its `constants` that slopes cannot settle, but only which rows lie on each side of a breakpoint."""
+    if not (names := in_switches(form)):
+        return []
+    keys, compared = list(form.constants), in_conditions(form)
+    flat = column_lengths(problem.linearise(form, keys)[1]) == 0
+    facts = zip(form.owners.items(), design_of(form, problem).determined, flat, strict=True)
+    return [key for (key, name), settled, idle in facts if name in names and not settled and (idle or name in compared)]
 
 
 def unreached_branches(form: Form, problem: Problem) -> list[Expression]:
@@ -82,6 +97,12 @@ class Gaps:
     def __len__(self) -> int:
         return max(len(self.edges) - 1, 0)
 
+    @property
+    def outside(self) -> tuple[float, float]:
+        """Just beyond the first and the last row."""
+        margin = 1e-6 * float(np.ptp(self.edges))
+        return float(self.edges[0]) - margin, float(self.edges[-1]) + margin
+
     def middle(self, gap: int) -> float:
         return float(self.edges[gap] + self.edges[gap + 1]) / 2
 
@@ -101,14 +122,14 @@ def _scanned(form: Form, problem: Problem, name: str, fitted: Callable[[Form], F
     for gap in _dips(promise, len(gaps)):
         trials.append(fitted(refit(at(gaps.middle(gap)), problem, 5, 1e-3, held=[name])))
     best = min(trials, key=problem.error)
-    if name not in jumps(form) and not unreached_branches(best, problem):
+    if name not in in_conditions(form) and not unreached_branches(best, problem):
         return best
     # Of places that fit alike, the middle of a gap is the safest, and else the one nearest to the rows.
     gaps, limit = Gaps.of(best, problem, name), problem.error(best) * (1 + tie) + 1e-13
     gap = int(np.clip(np.searchsorted(gaps.edges, best.constants[name]) - 1, 0, len(gaps) - 1))
     places = [gaps.middle(gap)] if len(gaps) else []
-    places += [float(np.clip(best.constants[name], *gaps.edges[[0, -1]]))] if gaps.edges.size else []
-    tidied = [best.with_values([name], np.array([place])) for place in places]
+    places += [float(np.clip(best.constants[name], *gaps.outside))] if len(gaps) else []
+    tidied = [refit(best.with_values([name], np.array([place])), problem, 10, 0.0, [name]) for place in places]
     alike = (each for each in [*tidied, best, *trials] if problem.error(each) <= limit)
     return min(alike, key=lambda each: len(unreached_branches(each, problem)), default=best)
 
@@ -135,11 +156,11 @@ def _dips(promise: Callable[[int], float], count: int) -> Iterator[int]:
 
 
 def _handles(form: Form, problem: Problem) -> list[str]:
-    """The constants to scan: every jump, and for each other switch the one that moves it most evenly over the rows."""
-    known, handles = form.known(problem.x, problem.inputs), jumps(form)
+    """The constants to scan: all in a comparison, and for each other switch the one that moves it most evenly."""
+    known, handles = form.known(problem.x, problem.inputs), in_conditions(form)
     for margin in _switches(form.expression):
         names = [name for name in symbols(margin) if name in form.symbols]
-        if names and not set(names) & set(jumps(form)):
+        if names and not set(names) & set(in_conditions(form)):
             slopes = np.abs(np.nan_to_num(differentiate(margin, known, len(problem.x), names)[1]))
             evenness = (slopes / (slopes.max(0) + 1e-300)).mean(0) - np.isin(names, handles)
             handles.append(names[int(evenness.argmax())])
@@ -174,11 +195,6 @@ def _switches(expression: Expression) -> tuple[Expression, ...]:
     return tuple(dict.fromkeys(found))
 
 
-@lru_cache(1024)
-def _outside_conditions(expression: Expression) -> tuple[str, ...]:
-    return symbols(rewrite(expression, lambda n: ONE if isinstance(n, Call) and n.function in CONDITIONS else None))
-
-
 def _branches(node: Expression, known: dict[str, Any], rows: Mask) -> Iterator[tuple[Expression, Mask]]:
     """Each branch under `node`, and those of `rows` that take it."""
     if not isinstance(node, Call):
@@ -189,7 +205,8 @@ def _branches(node: Expression, known: dict[str, Any], rows: Mask) -> Iterator[t
         parts, takers = parts[1:], [rows & holds, rows & ~holds]
     elif node.function in ("min", "max"):
         result = evaluate(node, known, len(rows))
-        takers = [rows & np.isclose(evaluate(part, known, len(rows)), result, 1e-9, 0) for part in parts]
+        wins = np.array([np.isclose(evaluate(part, known, len(rows)), result, 1e-9, 0) for part in parts])
+        takers = list(rows & wins & (wins.sum(0) == 1))
     for part, taken in zip(parts, takers, strict=True):
         if node.function in ("where", "min", "max"):
             yield part, taken
