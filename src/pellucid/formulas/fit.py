@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from pellucid.data.columns import Array
+from pellucid.formulas.breakpoints import jumps
 from pellucid.formulas.constants import Problem
 from pellucid.formulas.task import Finding, Task
 from pellucid.formulas.uncertainty import Design, ErrorBars, design_of, error_bars, from_known_errors
@@ -51,8 +52,12 @@ class FittedRows:
         return rms(self.residuals) <= 1e-11 * rms(self.task.targets * self.root_weights)
 
     @cached_property
+    def jumps(self) -> tuple[str, ...]:
+        return tuple(jumps(self.finding.form, self.problem))
+
+    @cached_property
     def design(self) -> Design:
-        return design_of(self.finding.form, self.problem)
+        return design_of(self.finding.form, self.problem, set(self.jumps))
 
     @property
     def has_error_bars(self) -> bool:
@@ -85,4 +90,11 @@ class FittedRows:
 
     @cached_property
     def clusters(self) -> Clusters | None:
-        return None if self.exact else find_clusters(self.task.data, self.residuals)
+        """None too if a label lies within one: without that cluster, nothing would be known of its constants."""
+        if self.exact or (found := find_clusters(self.task.data, self.residuals)) is None:
+            return None
+        for labels in set(self.finding.form.labelled.values()):
+            pairs = np.unique(labels.codes(self.task.x, self.task.inputs) * len(self.values) + found.codes)
+            if (np.bincount(pairs // len(self.values)) == 1).any():
+                return None
+        return found

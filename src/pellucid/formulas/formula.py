@@ -20,13 +20,18 @@ from pellucid.expressions.printing import Notation, text
 from pellucid.expressions.tree import ONE, ZERO, Expression, Symbol, add, multiply, substitute, symbols
 from pellucid.files import PathLike
 from pellucid.formulas.bands import Band
+from pellucid.formulas.decisions.coverage import Coverage
+from pellucid.formulas.decisions.optimum import optimum
+from pellucid.formulas.decisions.solving import solve
+from pellucid.formulas.decisions.suggestion import suggest
 from pellucid.formulas.form import Form
 from pellucid.formulas.identities import identities
+from pellucid.formulas.label_tests import LabelTest
 from pellucid.formulas.legend import legend
 from pellucid.formulas.task import Task
 from pellucid.formulas.terms import SUM, FormulaTerm, columns_of, outline
 from pellucid.formulas.uncertainty import NO_ERROR_BARS, ErrorBars, column_lengths
-from pellucid.numerics.noise import check_interval, t_quantile
+from pellucid.numerics.noise import check_interval
 from pellucid.numerics.scores import Score
 from pellucid.outputs import ByOutput
 
@@ -52,6 +57,12 @@ class Evidence(Protocol):
     def bars(self) -> ErrorBars: ...
     @property
     def determined(self) -> np.ndarray: ...
+    @property
+    def limits(self) -> Array: ...
+    @property
+    def label_tests(self) -> tuple[LabelTest, ...]: ...
+    @property
+    def coverage(self) -> Coverage: ...
     @property
     def band(self) -> Band | None: ...
     @property
@@ -194,6 +205,37 @@ class Formula(Portable):
         self._warn_outside(x, lower)
         return lower, upper
 
+    def outside(self, X: Any) -> np.ndarray:
+        """Whether each row is unlike the fitted ones: out of range, with a new label, or an untried combination."""
+        x = self._points(X)
+        return self._out_of_range(x).any(1) | self.evidence.coverage.is_far(x, self.inputs)
+
+    def solve(
+        self, name: str, reading: Any, at: Any = None, level: float = 0.95, kind: str = "measurement"
+    ) -> pd.DataFrame:
+        """Each value of the input `name`, within its range, that gives a reading: value, lower and upper.
+
+        reading: one, or a column of them. A row's index is that of its reading, which may have several or none.
+        at:      a value, or a column, for each other input. A pair (low, high) for `name` replaces its range.
+        kind:    "measurement" for a reading with noise of its own, or "mean" for a level of the true curve.
+        """
+        return solve(self, name, reading, at, level, kind)
+
+    def optimum(self, goal: str = "max", at: Any = None, level: float = 0.95) -> pd.DataFrame:
+        """The "max" or "min" among combinations like the rows'. A row for each free input, and one for the target.
+
+        The columns are value, lower, upper, and `edge`: whether the best is held back by where the rows or limits end.
+        at: inputs that are fixed or limited, as in `{"metal": "tin", "speed": 3, "load": (10, None)}`.
+        """
+        return optimum(self, goal, at, level)
+
+    def suggest(self, count: int, at: Any = None, seed: int = 0) -> pd.DataFrame:
+        """The runs that would shrink the constants' errors and tell rival forms apart most, the best first.
+
+        at: inputs that are fixed or limited, as in `optimum`. Here limits may also reach beyond the rows.
+        """
+        return suggest(self, count, at, seed)
+
     @property
     def error_method(self) -> str:
         """How the standard errors were found, or "none"."""
@@ -201,15 +243,22 @@ class Formula(Portable):
 
     @property
     def constants(self) -> pd.DataFrame:
-        """By name: value, stderr, and the 95% interval from lower to upper. Without measurements these are NaN."""
-        values = np.array(list(self.form.constants.values()))
-        stderr = column_lengths(self.evidence.bars.root)
-        stderr = np.where(self.evidence.determined | np.isnan(stderr), stderr, np.inf)
-        reach = t_quantile(0.95, self.evidence.bars.freedom) * stderr
-        table = {"value": values, "stderr": stderr, "lower": values - reach, "upper": values + reach}
-        frame = pd.DataFrame(table, index=list(self.form.constants))
+        """By name: value, stderr, and the 95% interval from lower to upper. Without measurements these are NaN.
+
+        The interval follows the likelihood, so it may be lopsided, open at one end, or cut off at a bound.
+        """
+        frame = self._estimates().assign(lower=self.evidence.limits[:, 0], upper=self.evidence.limits[:, 1])
         units = [self.form.parameter(name).unit for name in frame.index]
         return frame.assign(unit=units) if any(unit is not None for unit in units) else frame
+
+    def test_labels(self) -> pd.DataFrame:
+        """For each constant, an F test of its being the same for all labels. It `differs` where `p_value` < 0.05."""
+        if not (tests := self.evidence.label_tests):
+            raise PellucidError(
+                "There are no labels to test. Fit measured rows with a constant by label, such as V[state]."
+            )
+        frame = pd.DataFrame(map(vars, tests)).set_index("constant").rename_axis(None)
+        return frame.assign(differs=frame["p_value"] < 0.05)
 
     @property
     def covariance(self) -> pd.DataFrame:
@@ -273,11 +322,16 @@ class Formula(Portable):
             lines.append(f"    {each if len(each) <= width else '':{width}}  {term.share:4.0%}  {term.shape}")
         return lines
 
+    def _estimates(self) -> pd.DataFrame:
+        stderr = column_lengths(self.evidence.bars.root)
+        stderr = np.where(self.evidence.determined | np.isnan(stderr), stderr, np.inf)
+        return pd.DataFrame({"value": list(self.form.constants.values()), "stderr": stderr}, list(self.form.constants))
+
     def _tables(self) -> list[str]:
         """The constants that differ by label, with their standard errors: a table for each column of labels."""
         lines: list[str] = []
         for labels in dict.fromkeys(self.form.labelled.values()):
-            table, shown = self.constants, labels.names[:MOST_PRINTED_LABELS]
+            table, shown = self._estimates(), labels.names[:MOST_PRINTED_LABELS]
             cells = {
                 name: [with_error(*table.loc[f"{name}[{label}]", ["value", "stderr"]]) for label in shown]
                 for name, by in self.form.labelled.items()
@@ -305,10 +359,13 @@ class Formula(Portable):
         x[:, [self.inputs.index(name) for name in self.used_inputs]] = used
         return x
 
-    def _warn_outside(self, x: Array, values: Array) -> None:
+    def _out_of_range(self, x: Array) -> np.ndarray:
         low, high = np.array(list(self.ranges.values())).T
-        margin, used = RANGE_MARGIN * (high - low), np.isin(self.inputs, self.used_inputs)
-        outside = ((x < low - margin) | (x > high + margin)) & used
+        margin = RANGE_MARGIN * (high - low)
+        return ((x < low - margin) | (x > high + margin)) & np.isin(self.inputs, self.used_inputs)
+
+    def _warn_outside(self, x: Array, values: Array) -> None:
+        outside, used = self._out_of_range(x), np.isin(self.inputs, self.used_inputs)
         undefined = ~np.isfinite(values) & np.isfinite(x[:, used]).all(1)
         new = [by.column for by in set(self.form.labelled.values()) if (by.codes(x, self.inputs) < 0).any()]
         if new:

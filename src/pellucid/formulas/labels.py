@@ -13,6 +13,7 @@ from pellucid.formulas.form import Form, Labels
 from pellucid.formulas.uncertainty import design_of
 
 FEWEST_LENDERS = 2  # labels whose own rows settle their constants
+FEW_ROWS = 0.6  # as a share of what those have
 
 
 def labels_among(inputs: Sequence[str]) -> dict[str, Labels]:
@@ -51,7 +52,8 @@ def shared(form: Form, name: str) -> Form:
 def with_borrowed_strength(form: Form, problem: Problem) -> Form:
     """Labels whose own rows say less than the other labels do are drawn towards the typical constants.
 
-    This is empirical Bayes, with the mean and spread of the labels that are well settled. Those are left alone.
+    This is empirical Bayes, with the mean and spread of the labels that are well settled. Those are left alone,
+    and so is a label that has its share of the rows and stands apart from the rest.
     """
     if not form.labelled:
         return form
@@ -63,9 +65,11 @@ def with_borrowed_strength(form: Form, problem: Problem) -> Form:
         values, own = (np.array([table[key] for key in form.keys(name)]) for table in (form.constants, errors))
         lenders = own <= min(2 * np.median(own[np.isfinite(own)]) if np.isfinite(own).any() else 0, 1e300)
         if lenders.sum() >= FEWEST_LENDERS and (spread := float(values[lenders].std(ddof=1))):
-            weights = np.where(~lenders & (own > spread / 2), noise / spread, 0.0)
+            centre, codes = float(values[lenders].mean()), form.labelled[name].codes(problem.x, problem.inputs)
+            rows = np.bincount(codes[problem.weights > 0], minlength=len(values))
+            unsure = (rows <= FEW_ROWS * np.median(rows[lenders])) | (np.abs(values - centre) < own)
+            weights = np.where(~lenders & unsure & (own > spread / 2), noise / spread, 0.0)
             if weights.any():
-                centre = float(values[lenders].mean())
                 parameters[name] = replace(parameters[name], prior=(centre, tuple(weights.tolist())))
                 form = form.with_values(form.keys(name), np.where(weights > 0, centre, values))
     return form if parameters == form.parameters else refit(replace(form, parameters=parameters), problem)

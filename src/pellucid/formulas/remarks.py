@@ -12,6 +12,7 @@ from pellucid.expressions.tree import symbols
 from pellucid.formulas.fit import FittedRows
 from pellucid.formulas.rounding import rounded
 from pellucid.numerics.dependence import neighbour_correlation
+from pellucid.numerics.least_squares import least_on_tangent
 from pellucid.numerics.scores import r2_text, rms, score
 
 POOR_SHARE = 0.8  # of what the network explains
@@ -119,11 +120,26 @@ def _regions(column: np.ndarray, errors: np.ndarray, index: int) -> Iterator[tup
             )
 
 
+def _limits(fit: FittedRows) -> Iterator[str]:
+    form, names = fit.finding.form, list(fit.finding.form.constants)
+    if pressed := [
+        name for name in names if form.constants[name] in (form.parameter(name).low, form.parameter(name).high)
+    ]:
+        said = f"The fit of {fit.task.target!r} puts {quoted(pressed)} on a bound, so the interval is one-sided"
+        slopes = fit.problem.linearise(form, names)
+        gain = 1 - least_on_tangent(*slopes) / (slopes[0] @ slopes[0] or 1)
+        if gain * fit.design.freedom > 10 + 2 * len(pressed) and not fit.exact:
+            yield Concern(f"{said}. The rows fit clearly better beyond it: check the bound and the form.", "at a bound")
+        else:
+            yield Note(f"{said}. Go by it, and not by the standard error.", "at a bound")
+
+
 def _error_bars(fit: FittedRows) -> Iterator[str]:
     target, design = fit.task.target, fit.design
     if not design.determined.all():
         loose = np.compress(~design.determined, list(fit.finding.form.constants))
         yield Concern(f"The rows cannot settle {quoted(loose)}: other values fit as well. Simplify the form.")
+    yield from _limits(fit)
     if (lone := design.lone_rows).size:
         rows = listed(fit.task.data.labels[lone])
         yield Concern(f"A constant of the formula for {target!r} rests on row {rows} alone. Check that measurement.")

@@ -6,6 +6,7 @@ import numpy as np
 
 from pellucid.data.columns import Array
 from pellucid.expressions.tree import ONE, ZERO, Call, Expression, Number, add, call, multiply, plain_number, substitute
+from pellucid.formulas.breakpoints import in_conditions
 from pellucid.formulas.form import Form
 from pellucid.formulas.uncertainty import column_lengths
 from pellucid.numerics.scores import rms
@@ -25,6 +26,11 @@ def with_fewest_digits(form: Form, x: Array, inputs: Sequence[str], error: float
     values, slopes = form.linearise(x, inputs)
     allowed = max(SLACK * error, FLOAT_NOISE * rms(values * factors))
     reaches = column_lengths(slopes * np.reshape(factors, (-1, 1))) / np.sqrt(len(x))
+    for name in (name for name in in_conditions(form) if name in form.constants):  # slopes do not see a jump move
+        moved = (form.with_values([name], np.array([float(f"{form.constants[name]:.{n}g}")])) for n in range(1, 18))
+        near = (each for each in moved if np.isclose(each.constants[name], form.constants[name], 0.02, 0))
+        form = next((each for each in near if rms((each.values(x, inputs) - values) * factors) <= allowed / 2), form)
+        reaches[list(form.constants).index(name)] = 1e300
     for tightening in range(17):
         share = allowed / np.sqrt(max(len(reaches), 1)) / 10**tightening
         short = np.array(

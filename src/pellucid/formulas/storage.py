@@ -11,6 +11,7 @@ from scipy import sparse
 from pellucid.checks import Checks, checks_from_json, checks_to_json
 from pellucid.data.categories import described, restored
 from pellucid.data.columns import Array
+from pellucid.data.labels import label_sources
 from pellucid.display import plain_data
 from pellucid.errors import PellucidError
 from pellucid.expressions.parser import parse
@@ -18,10 +19,14 @@ from pellucid.expressions.printing import text
 from pellucid.expressions.tree import Expression, symbols
 from pellucid.files import PathLike, as_path, write_atomically
 from pellucid.formulas.bands import Band, Curve
+from pellucid.formulas.decisions.coverage import Coverage
 from pellucid.formulas.form import Form, Labels, Parameter
 from pellucid.formulas.formula import Formula, Formulas
+from pellucid.formulas.label_tests import LabelTest
+from pellucid.formulas.profiles import usual_limits
 from pellucid.formulas.terms import FormulaTerm, terms_of
 from pellucid.formulas.uncertainty import ErrorBars
+from pellucid.numerics.envelope import Envelope
 from pellucid.numerics.error_model import ErrorModel
 from pellucid.numerics.noise import Noise
 from pellucid.numerics.scores import Score
@@ -39,6 +44,9 @@ class SavedEvidence:
     dof: float
     bars: ErrorBars
     determined: np.ndarray
+    limits: Array
+    label_tests: tuple[LabelTest, ...]
+    coverage: Coverage
     band: Band | None
     checks: Checks
     printed: Expression
@@ -113,7 +121,10 @@ def _record(formula: Formula, with_candidates: bool = True) -> dict[str, Any]:
         **_curve_record(Curve(formula.form, evidence.bars)),
         "terms": [vars(term) | {"expression": text(term.expression)} for term in evidence.terms],
         "determined": evidence.determined,
+        "limits": _open_ended(evidence.limits),
+        "label_tests": list(map(vars, evidence.label_tests)),
         "ranges": formula.ranges,
+        "coverage": asdict(evidence.coverage),
         "units": formula.units,
         "indicators": described(formula.inputs),
         "typical": evidence.typical,
@@ -127,14 +138,21 @@ def _record(formula: Formula, with_candidates: bool = True) -> dict[str, Any]:
 def _formula(record: Mapping[str, Any]) -> Formula:
     inputs = restored(list(record["ranges"]), record["indicators"])
     own, bounds = _curve(record, inputs), record["ranges"].values()
+    determined = np.array(record["determined"], dtype=bool).reshape(len(own.form.constants))
+    limits = record["limits"] if "limits" in record else usual_limits(own.form, own.bars, determined)
+    band = record["band"] and _band(record["band"], own, inputs, record["approximate"])
+    forms = [own.form, *(rival.form for rival in (band.rivals if band else ()))]
     printed = parse(record["printed"], [*inputs, *own.form.parameters], max_exponent=1e7)
     evidence = SavedEvidence(
         typical=_numbers(record["typical"]).reshape(len(inputs)),
         score=Score(**_numeric(record["score"])),
         dof=record["dof"],
         bars=own.bars,
-        determined=np.array(record["determined"], dtype=bool).reshape(len(own.form.constants)),
-        band=record["band"] and _band(record["band"], own, inputs, record["approximate"]),
+        determined=determined,
+        limits=_numbers(limits).reshape(len(determined), 2),
+        label_tests=tuple(map(_label_test, record.get("label_tests", ()))),
+        coverage=_coverage(record["coverage"], inputs) if "coverage" in record else Coverage.of_ranges(inputs, forms),
+        band=band,
         checks=checks_from_json(record["checks"]),
         printed=printed,
         terms=_terms(record, own.form, printed, inputs),
@@ -148,6 +166,29 @@ def _formula(record: Mapping[str, Any]) -> Formula:
         evidence=evidence,
         units={name: str(unit) for name, unit in record.get("units", {}).items()},
     )
+
+
+def _open_ended(limits: Array) -> list[list[float | str]]:
+    """JSON has no infinity, and null already stands for unknown."""
+    return [[str(end) if np.isinf(end) else end for end in pair] for pair in limits.tolist()]
+
+
+def _coverage(record: Mapping[str, Any], inputs: tuple[str, ...]) -> Coverage:
+    numbers, flags = (tuple(inputs[inputs.index(name)] for name in record[key]) for key in ("numbers", "flags"))
+    ranges = {
+        column: _numbers(ends).reshape(len(label_sources(inputs)[column][0].labels), 2, len(numbers))
+        for column, ends in record["by_label"].items()
+    }
+    envelope = None
+    if record["envelope"]:
+        envelope = Envelope(**_numeric(record["envelope"]))
+        envelope.margins(np.zeros((1, len(numbers))))  # fails now if the shapes disagree
+    return Coverage(numbers, flags, envelope, ranges)
+
+
+def _label_test(record: Mapping[str, Any]) -> LabelTest:
+    statistic, chance = _numbers([record["statistic"], record["p_value"]]).tolist()
+    return LabelTest(str(record["constant"]), str(record["column"]), statistic, int(record["dof"]), chance)
 
 
 def _terms(

@@ -6,16 +6,20 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from pellucid.checks import Checks
+from pellucid.checks import Checks, Concern
 from pellucid.data.columns import Array, Positions
 from pellucid.data.dataset import Dataset
+from pellucid.display import quoted
 from pellucid.errors import PellucidError
 from pellucid.expressions.tree import Expression
 from pellucid.formulas.bands import Band, Curve
 from pellucid.formulas.constants import refit
+from pellucid.formulas.decisions.coverage import Coverage
 from pellucid.formulas.fit import FittedRows
 from pellucid.formulas.form import Form
 from pellucid.formulas.formula import Formula
+from pellucid.formulas.label_tests import LabelTest, label_tests
+from pellucid.formulas.profiles import Profiled, profiled
 from pellucid.formulas.remarks import remarks
 from pellucid.formulas.reweighting import fitted_to
 from pellucid.formulas.rivals import rivals
@@ -79,14 +83,38 @@ class Support:
 
     @property
     def dof(self) -> float:
-        return float(self.fit.design.rank)
+        return float(self.fit.design.rank + len(self.fit.jumps))
 
     @property
     def determined(self) -> np.ndarray:
-        return self.fit.design.determined
+        if not self.fit.jumps:
+            return self.fit.design.determined
+        jumps = np.isin(list(self.fit.finding.form.constants), self.fit.jumps)
+        return self.fit.design.determined & ~(jumps & np.isinf(self.limits).any(1))
+
+    @property
+    def bars(self) -> ErrorBars:
+        return self._profiled.bars if self.fit.jumps else self._bars
+
+    @property
+    def limits(self) -> Array:
+        return self._profiled.limits
 
     @cached_property
-    def bars(self) -> ErrorBars:
+    def label_tests(self) -> tuple[LabelTest, ...]:
+        return tuple(label_tests(self.fit))
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        forms = [self.fit.finding.form, *(rival.form for rival in (self.band.rivals if self.band else ()))]
+        return Coverage.of(self.task.x, self.task.inputs, forms)
+
+    @cached_property
+    def _profiled(self) -> Profiled:
+        return profiled(self.fit, self._bars)
+
+    @cached_property
+    def _bars(self) -> ErrorBars:
         if self.fit.has_error_bars and self.task.source == "data":
             return self.fit.bars
         if self.fit.has_error_bars and (bars := self._through_network.bars()):
@@ -95,7 +123,7 @@ class Support:
 
     @cached_property
     def checks(self) -> Checks:
-        return (*self.task.data.checks, *self.fit.finding.checks, *remarks(self.fit))
+        return (*self.task.data.checks, *self.fit.finding.checks, *remarks(self.fit), *self._unplaced())
 
     @cached_property
     def printed(self) -> Expression:
@@ -134,6 +162,7 @@ class Support:
             return None
         others = () if finding.rivals is None or fit.exact or task.source != "data" else rivals(fit)
         curves = tuple(Curve(f, replace(fit, finding=replace(finding, form=f), weighted_as=fit).bars) for f in others)
+        curves += tuple(Curve(form, self.bars) for form in (self._profiled.shifted if fit.jumps else ()))
         # Unweighted, as a new row's weight is unknown.
         measured = (
             finding.errors.completed(task.observations, fit.values) if task.source == "data" else task.data.y.T[0]
@@ -143,6 +172,11 @@ class Support:
         studentised = (residuals - shift) / np.sqrt(np.maximum(1 - fit.design.leverage, 1e-3))
         noise = estimate_noise(studentised[kept], np.column_stack([task.x, fit.values])[kept], fit.design.freedom)
         return Band(Curve(finding.form, self.bars), curves, noise, finding.approximate, finding.errors, shift)
+
+    def _unplaced(self) -> Checks:
+        names = np.compress(self.determined != self.fit.design.determined, list(self.fit.finding.form.constants))
+        said = f"The rows do not show where the breakpoint {quoted(names)} lies: they fit as well with it beyond them."
+        return (Concern(said, "unreached branch"),) if names.size else ()
 
     def kernel(self) -> Array:
         """The slope of each constant in each row's target, (rows, constants): `(GᵀG)⁻¹ Gᵀ`, times S for a network."""

@@ -4,6 +4,7 @@ With G the weighted slopes of the formula in its constants, `A = G (GᵀG)⁻¹`
 Every covariance here is `Aᵀ Ω A`, for a different belief Ω about the residuals.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -38,7 +39,7 @@ class Design:
     @classmethod
     def of(cls, slopes: Array) -> "Design":
         sizes = np.abs(slopes).max(0, initial=0)
-        sizes[sizes == 0] = 1
+        sizes[sizes < 1e-290] = 1
         left, values, right = np.linalg.svd(slopes / sizes, full_matrices=False)
         kept = right[values > NULL * values.max(initial=0)]
         rank = len(kept)
@@ -67,11 +68,13 @@ class Design:
         return self.basis.shape[0] - self.rank
 
 
-def design_of(form: Form, problem: Problem) -> Design:
-    """In the targets' own units, for weights with a mean of 1."""
-    slopes = problem.linearise(form, list(form.constants))[1] * problem.size
+def design_of(form: Form, problem: Problem, held: Collection[str] = ()) -> Design:
+    """In the targets' own units, for weights with a mean of 1. Those `held` count as known."""
+    known = np.array([name in held for name in form.constants], bool)
+    slopes = problem.linearise(form, list(form.constants))[1] * (problem.size * ~known)
     design = _by_label(sparse.csr_array(slopes), form) if form.is_sparse else Design.of(slopes)
-    return replace(design, basis=design.basis[: len(problem.x)])  # without the rows that stand for priors
+    basis = design.basis[: len(problem.x)]  # without the rows that stand for priors
+    return replace(design, basis=basis, determined=design.determined | known)
 
 
 def _by_label(slopes: Any, form: Form) -> Design:
