@@ -1,31 +1,39 @@
 """`fit_form`: the constants of a form that the user writes down."""
 
-import re
-from collections.abc import Mapping, Sequence
-from numbers import Real
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from pellucid.checks import Checks
-from pellucid.data.categories import indicators_among
-from pellucid.data.columns import as_frame
-from pellucid.data.dataset import Dataset, dataset, require_varying_targets
-from pellucid.display import counted, quoted
+from pellucid.checks import Checks, Concern, Note
+from pellucid.display import counted
 from pellucid.errors import PellucidError, require_choice, require_seed
-from pellucid.expressions.parser import parse_equation
-from pellucid.expressions.tree import Expression, symbols
+from pellucid.expressions.evaluation import evaluate
+from pellucid.expressions.tree import Call, symbols, walk
+from pellucid.formulas.breakpoints import in_switches, move_breakpoints
 from pellucid.formulas.constants import Problem, descend, linear_constants, refit
 from pellucid.formulas.fit import FittedRows
 from pellucid.formulas.form import Form
 from pellucid.formulas.formula import Formula, Formulas
 from pellucid.formulas.intake import tasks
-from pellucid.formulas.starts import search_constants
+from pellucid.formulas.limits import limits_for
+from pellucid.formulas.request import Request
+from pellucid.formulas.starts import minima, refined_from
 from pellucid.formulas.support import Support, as_formula
 from pellucid.formulas.task import Finding, Task
-from pellucid.formulas.uncertainty import ERRORS, Design
+from pellucid.formulas.uncertainty import ERRORS, design_of
+from pellucid.formulas.written.conventions import conventional
+from pellucid.formulas.written.label_starts import fit_labels
+from pellucid.formulas.written.scatter import relative, settled, with_error_model
+from pellucid.formulas.written.second_solutions import named, preferred, solutions
+from pellucid.formulas.written.text import Bounds, written_form
+from pellucid.numerics.blas import one_blas_thread
+from pellucid.numerics.dependence import looks_like_noise
 
-MOST_STEPS = 2000
+MOST_STEPS, MOST_STEPS_BY_LABEL = 2000, 100
+DECADES = 20.0  # between the smallest and largest targets, from which least squares may not see the small ones
+LARGEST_EXPONENT = 650.0  # beyond which the factor of an exponential is about to leave float64
 
 
 def fit_form(
@@ -35,114 +43,160 @@ def fit_form(
     start: Mapping[str, float] | None = None,
     errors: str = "auto",
     *,
+    bounds: Bounds | None = None,
     model: Any = None,
     sigma: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
     seed: int = 0,
 ) -> Formula | Formulas:
-    """Fit a form such as "V*x/(K + x)" by least squares. Each name that is no column, function or pi is a constant.
+    """Fit a form such as "V[state]*x/(K + x)". Each name that is no column, function or pi is a constant.
+
+    A constant with a column in brackets has a value for each of that column's labels.
 
     start:  Values to start from, for any of the constants. The rest are searched for.
-    errors: "auto" uses a sandwich estimate where the noise is uneven, grouped or serially correlated. "classical",
-            "robust" and "serial" force one kind.
+    errors: "auto" weighs the rows where their noise clearly grows with the value or has slips, and uses a sandwich
+            estimate where it is uneven, grouped or serially correlated. "classical" is plain least squares with the
+            textbook errors. "robust" and "serial" are plain least squares with one kind of sandwich.
+    bounds: (low, high) for any of the constants, with None for an open end. A bound on `V` holds for every label.
     model:  Fit the form to this network where the rows lie, and not to `y`, which then gives the error bars.
     sigma:  The known standard deviation of each measurement, or one for all. The result then gives the reduced χ².
     """
-    rows = {"sample_weight": sample_weight, "groups": groups, "sigma": sigma}
     require_choice("errors", errors, ERRORS)
     require_seed(seed)
-    start = {} if start is None else start
-    columns, named = as_frame(X, "x")
-    name, expression = parse_equation(form, list(columns.columns))
-    _refuse_near_misses(symbols(expression), list(columns.columns), named)
-    if model is not None:
-        jobs = tasks(model, X, y, "network", seed, **rows)
-    else:
-        used = [column for column in columns.columns if column in symbols(expression)]
-        labels = indicators_among(columns, symbols(expression))
-        if named and (used or labels):
-            sources = list(dict.fromkeys([*used, *(label.column for label in labels)]))
-            data = dataset(columns[sources], y, inputs=[*used, *labels], **rows)
-        else:
-            data = dataset(X, y, **rows)
-        require_varying_targets(data)
-        jobs = [Task(None, data.output(i), target, "data", seed) for i, target in enumerate(data.outputs)]
-    if name and len(jobs) == 1 and not jobs[0].data.outputs_named:
-        jobs = [Task(jobs[0].model, jobs[0].data, name, jobs[0].source, seed)]
-    fits = (FittedRows(task, _finding(expression, task, start), errors) for task in jobs)
-    return Formulas.or_only({fit.task.target: as_formula(Formula, Support(fit)) for fit in fits})
+    request = Request(form="" if form is None else form, start=start, bounds=bounds)
+    rows = {"sample_weight": sample_weight, "groups": groups, "sigma": sigma}
+    jobs = tasks(model, X, y, "data" if model is None else "network", seed, form=form, **rows)
+    if errors == "classical":
+        jobs = list(map(_without_limits, jobs))
+    return Formulas.or_only({job.target: own_formula(job, request, own_finding(job, request), errors) for job in jobs})
 
 
-def _refuse_near_misses(names: Sequence[str], columns: Sequence[str], named: bool) -> None:
-    """A mistyped column would silently become a constant."""
-    unused = {column.casefold(): column for column in columns if column not in names}
-    for name in (name for name in names if name not in columns):
-        if name.casefold() in unused:
-            raise PellucidError(
-                f"The form has {name!r} but not the column {unused[name.casefold()]!r}. "
-                "Spell it as the column is, or give the constant another name."
-            )
-        if not named and re.fullmatch(r"x[1-9]\d*", name):
-            raise PellucidError(f"There is no column {name!r}: they are {quoted(columns)}. Use those names.")
-
-
-def _finding(expression: Expression, task: Task, start: Mapping[str, float]) -> Finding:
-    names = [name for name in symbols(expression) if name not in task.data.inputs]
-    _check(names, expression, task.data, start)
-    form = Form(expression, {name: float(start.get(name, 1.0)) for name in names})
-    problem = Problem(task.x, task.data.inputs, task.targets, task.weights)
-    linear = linear_constants(form)
+@np.errstate(all="ignore")
+def own_finding(task: Task, request: Request) -> Finding:
+    """The request's form, near its least-squares minimum. The `candidates` are other minima that were met."""
+    assert request.form is not None
+    form, start = written_form(request.form, task, request.start, request.bounds)
+    problem, linear = _problem(task), linear_constants(form)
     checks: Checks = ()
-    if len(linear) == len(names):
-        found = refit(form, problem)
-    elif set(names) <= {*start, *linear}:
-        found = _from_start(form if set(names) <= set(start) else refit(form, problem, 0), problem)
-        if _stuck(found, problem):
-            searched = refit(search_constants(form, problem, (), task.seed), problem, MOST_STEPS)
-            if problem.error(searched) < 0.99 * problem.error(found):
-                found, checks = searched, ("The starting values led nowhere, so better ones were searched for.",)
-    else:
-        found = refit(search_constants(form, problem, start, task.seed), problem, MOST_STEPS)
-    if not np.isfinite(problem.error(found)):
-        raise PellucidError(
-            "The form is undefined at some rows for every value of its constants that was tried. Check it for a "
-            "logarithm or root of a negative number, or a division by zero, or give start=."
-        )
-    return Finding(found, checks=checks)
+    with one_blas_thread():
+        if len(linear) == len(form.constants):
+            found = [refit(form, problem)]
+        elif set(form.constants) <= {*start, *linear}:
+            found = [_from_start(form if len(start) == len(form.constants) else refit(form, problem, 0), problem)]
+            if _is_stuck(found[0], problem):
+                searched = _searched(form, problem, {}, task.seed)
+                if problem.error(_polished(searched[0], problem)) < 0.99 * problem.error(found[0]):
+                    found, checks = searched, ("The starting values led nowhere, so better ones were searched for.",)
+        else:
+            found = _searched(form, problem, start, task.seed)
+    return Finding(found[0], tuple(found[1:]), checks=checks)
+
+
+@np.errstate(all="ignore")
+def own_formula(task: Task, request: Request, finding: Finding, errors: str = "auto") -> Formula:
+    """What `own_finding` gave, as a Formula for this task, which may have more rows than it was found on."""
+    assert request.form is not None
+    start, problem = written_form(request.form, task, request.start, request.bounds)[1], _problem(task)
+    with one_blas_thread():
+        form = finding.form
+        if not np.isfinite(problem.error(form)) or (form.labelled and not design_of(form, problem).determined.all()):
+            form = min(form, own_finding(task, request).form, key=problem.error)
+        form = _polished(form, problem)
+        if not np.isfinite(problem.error(form)):
+            raise PellucidError(
+                "The form is undefined at some rows for every value of its constants that was tried. Check it for a "
+                "logarithm or root of a negative number, or a division by zero, or give start=."
+            )
+        fitted = settled(task, Finding(conventional(form, problem, start)))
+        censored = task.observations.censoring is not None
+        if errors == "auto" and task.source == "data" and (task.data.sigma is None or censored) and form.constants:
+            fitted = with_error_model(task, fitted, _for_relative_errors(fitted.form, task, start))
+        problem = FittedRows(task, fitted).problem
+        form = conventional(fitted.form, problem, start)
+        found = solutions(form, problem, finding.candidates)
+        best = preferred(found, problem, start)
+        fitted = replace(fitted, form=form) if best is form else settled(task, replace(fitted, form=best))
+    others = named(fitted.form, [each for each in found if each is not best], task.target)
+    checks = (*finding.checks, *others, *_cramped(fitted.form, task), *_against_tolerance(fitted.form, task, request))
+    return as_formula(Formula, Support(FittedRows(task, replace(fitted, checks=checks), errors)))
+
+
+def _problem(task: Task) -> Problem:
+    return Problem(task.x, task.inputs, task.targets, task.weights)
+
+
+def _searched(form: Form, problem: Problem, start: Mapping[str, float], seed: int) -> list[Form]:
+    return [fit_labels(form, problem, start, seed)] if form.labelled else minima(form, problem, start, seed)
+
+
+def _polished(form: Form, problem: Problem) -> Form:
+    steps = MOST_STEPS_BY_LABEL if form.labelled else MOST_STEPS
+    if in_switches(form):
+        return move_breakpoints(form, problem, 200, 0.0)
+    return refined_from(form, problem, steps, 1e-12 if form.is_sparse else 0.0)
 
 
 def _from_start(form: Form, problem: Problem) -> Form:
     """Plain descent keeps like terms in the user's order. Projection escapes more traps, and wins if it is better."""
-    near = refit(descend(form, problem, MOST_STEPS), problem)
-    far = refit(form, problem, MOST_STEPS)
+    near = refit(descend(form, problem, MOST_STEPS_BY_LABEL if form.labelled else MOST_STEPS), problem)
+    far = _polished(form, problem)
     return far if problem.error(far) < (1 - 1e-6) * problem.error(near) - 1e-13 else near
 
 
-def _stuck(form: Form, problem: Problem) -> bool:
-    """Whether the form is undefined, or some constant has run off to where it moves nothing."""
+def _is_stuck(form: Form, problem: Problem) -> bool:
+    """Whether the form is undefined, leaves a pattern, or has a constant that ran off to where it moves nothing."""
     residuals, slopes = problem.linearise(form, list(form.constants))
     if not np.isfinite(residuals).all():
         return True
-    reach = np.abs(slopes).max(0) * np.abs(list(form.constants.values()))
-    return bool((reach < 1e-9).any()) or not Design.of(slopes).determined.all()
+    if problem.error(form) < 1e-12:
+        return False
+    reach = np.sqrt((slopes * slopes).sum(0)) * np.abs(list(form.constants.values()))
+    return bool((reach < 1e-9).any() or not design_of(form, problem).determined.all()) or not looks_like_noise(
+        residuals, problem.x
+    )
 
 
-def _check(names: list[str], expression: Expression, data: Dataset, start: Mapping[str, float]) -> None:
-    if len(names) == len(symbols(expression)) > 1:
-        raise PellucidError(
-            f"The form names none of the columns ({quoted(data.inputs)}), so {quoted(names)} would all be constants. "
-            "Use the columns' names, in quotes if they hold spaces or signs."
-        )
-    if targets := set(names) & set(data.outputs if data.outputs_named else ()):
-        raise PellucidError(
-            f"The form uses the target {quoted(targets)}. Write the right-hand side in the inputs alone."
-        )
-    if len(names) > len(data):
-        raise PellucidError(
-            f"The form has {counted(len(names), 'constant')} but there are only {len(data)} rows. Use fewer constants."
-        )
-    if not isinstance(start, Mapping) or not all(isinstance(v, Real) and np.isfinite(float(v)) for v in start.values()):
-        raise PellucidError("start must be a dict of finite numbers by name, such as {'K': 0.5}. Give one like that.")
-    if unknown := [name for name in start if name not in names]:
-        raise PellucidError(f"start names {quoted(unknown)}, but the form's constants are {quoted(names)}. Use those.")
+def _for_relative_errors(form: Form, task: Task, start: Mapping[str, float]) -> Form | None:
+    """Where the targets span decades, least squares may have missed a term that only the small ones show."""
+    sizes = np.abs(task.targets)
+    if (task.targets.min() < 0 < task.targets.max()) or sizes.max() < DECADES * sizes[sizes > 0].min():
+        return None
+    problem = relative(task)
+    near = refit(form, problem, 20, 1e-4)
+    if len(linear_constants(form)) == len(form.constants) or not _is_stuck(near, problem):
+        return near
+    return min(near, conventional(_searched(form, problem, {}, task.seed)[0], problem, start), key=problem.error)
+
+
+def _without_limits(task: Task) -> Task:
+    """Plain least squares has no use for a target that is known only to lie beyond a limit."""
+    if (censoring := task.observations.censoring) is None:
+        return task
+    said = Concern(
+        f"Left out {counted(int(np.count_nonzero(censoring)), 'row')} where {task.target!r} is beyond a limit, "
+        "which biases the fit. With errors='auto' they count as measurements."
+    )
+    data = task.data.take(np.flatnonzero(censoring == 0))
+    return replace(task, data=replace(data, checks=(*data.checks, said)))
+
+
+def _cramped(form: Form, task: Task) -> Iterator[str]:
+    known = form.known(task.x[:1], task.inputs)
+    for node in walk(form.expression):
+        if isinstance(node, Call) and node.function == "exp" and (used := set(symbols(node)) & set(task.data.inputs)):
+            name = max(used, key=lambda name: abs(task.ranges[name][0]) / (np.ptp(task.ranges[name]) or np.inf))
+            low, high = task.ranges[name]
+            if abs(low) > 10 * (high - low) and abs(evaluate(node.arguments[0], known, 1)[0]) > LARGEST_EXPONENT:
+                yield Concern(
+                    f"{name!r} is so far from zero that the exponential reaches the end of float64, and the fit may "
+                    f"have stopped short. Write ({name} - {low:.15g}) in its place."
+                )
+                return
+
+
+def _against_tolerance(form: Form, task: Task, request: Request) -> Iterator[str]:
+    if (allowed := limits_for(request.tolerance, task.target, task.targets)) is not None:
+        worst = float(np.max(np.abs(task.targets - form.values(task.x, task.inputs)) / allowed))
+        said = f"The worst error of your form for {task.target!r} is {worst:.3g} times the tolerance."
+        yield Note(said) if worst <= 1 else Concern(said)
