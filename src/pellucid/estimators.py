@@ -18,7 +18,6 @@ from pellucid.data.dataset import FEWEST_ROWS, Dataset, assemble, dataset, requi
 from pellucid.errors import PellucidError, require_choice
 from pellucid.formulas.discovery import formula
 from pellucid.formulas.formula import Formula, Formulas
-from pellucid.formulas.own_form import fit_form
 from pellucid.formulas.support import on_copies
 from pellucid.formulas.taylor import taylor
 from pellucid.kernels import smoother
@@ -196,7 +195,8 @@ class _Training:
 class FormulaRegressor(_Regressor):
     """Predicts with a formula. A network guides the search, unless the rows alone show the law at once.
 
-    form:   Your own, such as "V*x/(K + x)", whose constants are then fitted from `start` with no network or search.
+    form:   Your own, such as "V*x/(K + x)", whose constants are then fitted with no network or search. It takes
+            `start` and `bounds`.
     method: "search" for `pellucid.formula`, which takes `functions`, `max_size` and `effort`; or "polynomial" for
             `pellucid.taylor`, which takes `order`.
     hidden: The layers of the network, as in `fit`. If they are given, the network always guides.
@@ -214,6 +214,7 @@ class FormulaRegressor(_Regressor):
         effort: float = 1.0,
         order: int | None = None,
         start: Mapping[str, float] | None = None,
+        bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
         hidden: Sequence[int] | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -226,6 +227,7 @@ class FormulaRegressor(_Regressor):
         self.effort = effort
         self.order = order
         self.start = start
+        self.bounds = bounds
         self.hidden = hidden
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -277,12 +279,16 @@ class FormulaRegressor(_Regressor):
         x, y = (
             pd.DataFrame(*part) for part in ((data.x, data.labels, data.inputs), (data.y, data.labels, data.outputs))
         )
-        return fit_form(form, x, y, self.start, sample_weight=data.weights, groups=data.groups, seed=seed)
+        return formula(
+            None, x, y, form=form, start=self.start, bounds=self.bounds, sample_weight=data.weights, groups=data.groups,
+            seed=seed,
+        )  # fmt: skip
 
     def _found(self, data: Dataset, seed: int) -> Formula | Formulas:
         if self.method == "polynomial":
             return taylor(self.model_, data, order=self.order, seed=seed)
         return formula(
-            None if self.hidden is None else self.model_, data, functions=self.functions, max_size=self.max_size,
-            effort=self.effort, seed=seed, n_jobs=self.n_jobs, device=self.device,
+            None if self.hidden is None else self.model_, data, start=self.start, bounds=self.bounds,
+            functions=self.functions, max_size=self.max_size, effort=self.effort, seed=seed,
+            n_jobs=self.n_jobs, device=self.device,
         )  # fmt: skip

@@ -16,6 +16,9 @@ from pellucid.explanation.accounts import of_network_alone, of_new_network, of_u
 from pellucid.explanation.results import Account, Explanation
 from pellucid.formulas.limits import Tolerance
 from pellucid.formulas.request import Request
+from pellucid.formulas.task import Task
+from pellucid.formulas.written.rows import given_rows, label_columns
+from pellucid.formulas.written.text import written_form
 from pellucid.kernels import network_smoothers
 from pellucid.kernels.results import Smoother
 from pellucid.kernels.settings import Settings
@@ -60,13 +63,15 @@ def explain(
     """
     fitter = Fitter(seed, n_jobs, open_device(device))
     settings = Settings(rows=rows, seed=seed, n_jobs=n_jobs, device=fitter.device)
-    model, data = _opened(X, y, model, by, sample_weight=sample_weight, groups=groups, sigma=sigma)
     request = Request("auto", tolerance, functions, smooth, max_size, effort, n_jobs, form, start, bounds, shape)
+    model, data = _opened(X, y, model, by, request.own_form, sample_weight=sample_weight, groups=groups, sigma=sigma)
     data = replace(data, units={**data.units, **(units or {})})
     if model is None and not data.measured:
         raise PellucidError("There is nothing to explain. Give targets as y, a network as model, or both.")
     names = data.outputs if model is None or data.measured else model.outputs
     request.check(data, names)
+    if request.own_form is not None:  # before a network is fitted
+        written_form(request.own_form, Task(None, data, names[0], "data"), start, bounds)
     usable: list[str] = []
     if model is not None:
         model, suitability = mend(model, data)
@@ -93,10 +98,12 @@ def _of_output(
     return account if model is None else replace(account, checks=(replaced, *account.checks))
 
 
-def _opened(X: Any, y: Any, model: Any, by: Any, **rows: Any) -> tuple[Model | None, Dataset]:
+def _opened(X: Any, y: Any, model: Any, by: Any, form: str | None, **rows: Any) -> tuple[Model | None, Dataset]:
+    if model is None and form is not None:
+        return None, given_rows(form, X, y, by, lambda rest: select_inputs(rest, y, **rows), **rows)
     if model is None:
         return None, with_labels(X, by, lambda rest: select_inputs(rest, y, **rows), False)
     model = load(model)
     known: dict[str, Any] = {"model_inputs": model.inputs} if model.inputs_named else {"model_width": len(model.inputs)}
     model, data = bind(model, select_inputs(X, y, **rows, **known))
-    return model, with_labels(X, by, lambda _: data, True)
+    return model, with_labels(X, by if form is None else label_columns(form, X, by, data), lambda _: data, True)

@@ -48,6 +48,7 @@ def formula(
     model: the network whose slopes guide the search. With None, one is fitted only if the rows alone show no law.
     source: what the formula follows: "data", "network", or "auto" for the data where there is a `y`.
     tolerance: the worst error allowed: a number, "1%" or "1% of range", or a dict of those by output.
+    form: your own, as in `fit_form`, with its `start` and `bounds`. It needs no search and no network.
     by: a column by whose labels the constants may differ. A column of text needs no mention.
     functions: those that may appear, such as ["exp", "log"]. Arithmetic and powers always may.
     smooth: leaves out the functions with a kink.
@@ -58,7 +59,9 @@ def formula(
     device: where a network is fitted, if one is.
     """
     request = Request(source, tolerance, functions, smooth, max_size, effort, n_jobs, form, start, bounds, shape)
-    jobs = tasks(model, X, y, source, seed, by, units, sample_weight=sample_weight, groups=groups, sigma=sigma)
+    jobs = tasks(
+        model, X, y, source, seed, by, units, request.own_form, sample_weight=sample_weight, groups=groups, sigma=sigma
+    )
     for task in jobs:
         request.check(task.data, tuple(each.target for each in jobs))
     work = partial(propose, request=request, train=partial(_network, seed=seed, n_jobs=n_jobs, device=device))

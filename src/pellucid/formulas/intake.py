@@ -10,15 +10,30 @@ from pellucid.data.labels import with_labels
 from pellucid.errors import PellucidError, require_choice
 from pellucid.formulas.request import SOURCES
 from pellucid.formulas.task import Task
+from pellucid.formulas.written.rows import given_rows, label_columns, target_of
 
 
 def tasks(
-    model: Any, X: Any, y: Any, source: str, seed: int, by: Any = None, units: Any = None, **rows: Any
+    model: Any,
+    X: Any,
+    y: Any,
+    source: str,
+    seed: int,
+    by: Any = None,
+    units: Any = None,
+    form: str | None = None,
+    **rows: Any,
 ) -> list[Task]:
-    """One for each target, or for each of the model's outputs when there are no targets. `rows` go to `dataset`."""
+    """One for each target, or for each of the model's outputs when there are no targets. `rows` go to `dataset`.
+
+    With the user's own `form` and no model, only the columns that it names are read.
+    """
     require_choice("source", source, SOURCES)
     if model is None:
-        data = with_labels(X, by, lambda rest: dataset(rest, y, **rows), False)
+        if form is None:
+            data = with_labels(X, by, lambda rest: dataset(rest, y, **rows), False)
+        else:
+            data = given_rows(form, X, y, by, **rows)
         if not data.measured:
             raise PellucidError("There is nothing to explain. Give targets as y, a network as model, or both.")
     else:
@@ -26,7 +41,7 @@ def tasks(
         from pellucid.network.suitability import mend
 
         model, bound = bind(model, X, y, **rows)
-        data = with_labels(X, by, lambda _: bound, True)
+        data = with_labels(X, by if form is None else label_columns(form, X, by, bound), lambda _: bound, True)
     data = replace(data, units={**data.units, **(units or {})})
     source = source if source != "auto" else "data" if data.measured else "network"
     if source == "data":
@@ -38,6 +53,8 @@ def tasks(
         Task(model and model.output(name), data.output(index), name, source, seed)
         for index, name in enumerate(data.outputs or model.outputs)
     ]
+    if form is not None and len(found) == 1:
+        found = [replace(found[0], target=target_of(form, data) or found[0].target)]
     for task in found:
         if source == "network" and model is not None and not np.isfinite(task.predictions).all():
             raise PellucidError(

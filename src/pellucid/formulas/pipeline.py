@@ -14,6 +14,7 @@ from pellucid.formulas.form import Form, constant_names
 from pellucid.formulas.formula import Formula
 from pellucid.formulas.ladder import Ladder
 from pellucid.formulas.limits import limits_for
+from pellucid.formulas.own_form import own_finding, own_formula
 from pellucid.formulas.request import Request
 from pellucid.formulas.search.proposer import brief_search, full_search
 from pellucid.formulas.selection import selected
@@ -47,6 +48,8 @@ def find(task: Task, request: Request, train: Trainer | None = None) -> Formula:
 
 def propose(task: Task, request: Request, train: Trainer | None = None) -> tuple[Task, Finding]:
     """The task, with its network if one was trained, and what was found. Ctrl-C ends it with the best so far."""
+    if request.own_form is not None:
+        return task, own_finding(task, request)
     _require_ordinary_sizes(task)
     if task.source == "network" and task.model is None and train is not None:
         task = replace(task, model=train(task.data))
@@ -72,6 +75,8 @@ def propose(task: Task, request: Request, train: Trainer | None = None) -> tuple
 
 def conclude(task: Task, request: Request, finding: Finding) -> Formula:
     """A finding as a Formula for this task, which may have more rows than it was found on."""
+    if request.own_form is not None:
+        return own_formula(task, request, finding)
     defined = [form for form in finding.candidates if np.isfinite(form.values(task.x, task.inputs)).all()]
     level = next(constant_names(task.inputs))
     defined = defined or [Form(Symbol(level), {level: float(task.targets.mean())})]

@@ -39,6 +39,10 @@ class Request:
         require_choice("source", self.source, SOURCES)
         require_flag("smooth", self.smooth)
         check_jobs(self.n_jobs)
+        if not isinstance(self.form, str | None):
+            raise PellucidError(f"A formula is text such as 'a*x + b', not {type(self.form).__name__}.")
+        if self.form is None and (self.start is not None or self.bounds is not None):
+            raise PellucidError("start and bounds are for the constants of your own form. Give that form too.")
         if (functions := self.functions) is not None:
             functions = (functions,) if isinstance(functions, str) or not np.iterable(functions) else tuple(functions)
             object.__setattr__(self, "functions", functions)  # an iterator could be read only once
@@ -50,6 +54,11 @@ class Request:
             raise PellucidError(
                 f"effort={self.effort!r} is not a number above 0 and up to {MOST_EFFORT:,}. The default is 1."
             )
+
+    @property
+    def own_form(self) -> str | None:
+        """The form, if it leaves nothing but its constants to be found."""
+        return self.form
 
     @property
     def allowed(self) -> tuple[str, ...]:
