@@ -77,7 +77,7 @@ def _account(studied: Studied) -> Account:
             note = f"For {data.outputs[0]!r}, rows were hidden and error bars found in {blocks}."
             studied = studied.regrouped(replace(data, groups=blocks.codes, checks=(*data.checks, note)))
     formula, trials = _tried(studied)
-    if series is not None:
+    if series is not None and not formula.form.labelled:  # a new series would have constants of its own
         by_series = replace(data, groups=series.codes)
         own = replace(formula.smoother(), data=by_series)
         trials["formula, new series"] = left_out(own, "series", CHOSEN_ON_ALL)
@@ -111,7 +111,7 @@ def _tried(studied: Studied) -> tuple[Formula, dict[str, Trial]]:
 
     def trial(predict: Callable[[Formula, Array], Array], dof: float, caveat: str = "") -> Trial:
         hidden = [rows for _, rows in parts]
-        predicted = [predict(each, rows.x) for each, rows in zip(earlier, hidden, strict=True)]
+        predicted = [predict(each, replace(whole, data=rows).x) for each, rows in zip(earlier, hidden, strict=True)]
         return on_hidden_rows(predicted, hidden, data, dof, caveat)
 
     if studied.fitter is None:
@@ -123,9 +123,9 @@ def _tried(studied: Studied) -> tuple[Formula, dict[str, Trial]]:
         network = trial(lambda each, x: each.task.network(x), smoother.dof)
     seen = "" if studied.fitter or smoother.rows == "held-out" else ", which the network may have seen"
     return formula, {
-        "formula": trial(lambda each, x: each.form.values(x, data.inputs), formula.dof, seen),
+        "formula": trial(lambda each, x: each.form.values(x, whole.inputs), formula.dof, seen),
         "network": network,
-        "straight line": trial(lambda each, x: straight_line(each.task).form.values(x, data.inputs), line.dof),
+        "straight line": trial(lambda each, x: straight_line(each.task).form.values(x, whole.inputs), line.dof),
     }
 
 

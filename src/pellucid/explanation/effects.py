@@ -45,7 +45,7 @@ def effects(formula: Formula, smoother: Smoother | None) -> tuple[Effect, ...]:
     sample = sample_of(task.x)
     typical, predicted, region = typical_row(sample), task.network(sample), Region(sample)
     found = []
-    for index, (name, (low, high)) in enumerate(formula.ranges.items()):
+    for index, (name, (low, high)) in enumerate(task.data.ranges.items()):
         swapped = with_input(sample, formula.inputs, index, np.roll(sample[:, index], 1))
         before = predicted
         if siblings(formula.inputs, index):
@@ -64,7 +64,7 @@ def effects(formula: Formula, smoother: Smoother | None) -> tuple[Effect, ...]:
                 grid,
                 task.network(points),
                 formula.form.values(points, formula.inputs),
-                None if smoother is None else smoother.interval(points, BAND_LEVEL, "mean"),
+                None if smoother is None else smoother.interval(points[:, : len(task.data.inputs)], BAND_LEVEL, "mean"),
                 ~region.outside(points),
             )
         )

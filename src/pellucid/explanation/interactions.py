@@ -72,7 +72,7 @@ def _strength(task: Task, x: Array, region: Region, first: int, second: int) -> 
 def _curves(account: Account, pair: tuple[Effect, Effect], strength: float, x: Array, region: Region) -> Interaction:
     effect, other = sorted(pair, key=lambda effect: effect.discrete)
     formula, inputs = account.formula, account.formula.inputs
-    held = {each.input: each.held_at for each in account.effects}
+    held = dict(zip(inputs, x[0], strict=True)) | {each.input: each.held_at for each in account.effects}
     points = np.tile([held[name] for name in inputs], (len(effect.grid), 1))
     points, index = with_input(points, inputs, inputs.index(effect.input), effect.grid), inputs.index(other.input)
     levels = np.unique(np.quantile(x[:, index], LEVELS, method="nearest"))

@@ -47,11 +47,11 @@ def residuals(account: Account) -> Residuals | str:
         return "The formula is a constant, so its errors are just the measurements."
     if len(data) < max(FEWEST_ROWS, 2 * formula.dof):
         return f"With {len(data)} rows, these checks could not tell a fault from chance."
-    predicted = formula.form.values(data.x, formula.inputs)
+    predicted = formula.form.values(formula.task.x, formula.inputs)
     errors = (data.y[:, 0] - predicted) * np.sqrt(data.weights)
     if not rms(errors) > ROUNDING * rms(data.y[:, 0]):
         return "The formula leaves nothing but rounding, so there is nothing to check."
-    columns = {PREDICTION: predicted, **dict(zip(formula.inputs, data.x.T, strict=True))}
+    columns = {PREDICTION: predicted, **dict(zip(data.inputs, data.x.T, strict=True))}
     along, pattern = _pattern(errors, columns)
     if pattern.healthy and (lead := _networks_lead(account)):  # a pattern in several inputs at once
         along, columns[DISAGREEMENT] = DISAGREEMENT, formula.task.predictions - predicted

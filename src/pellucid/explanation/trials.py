@@ -30,7 +30,7 @@ class Trial:
 def straight_line(task: Task) -> Formula:
     count = len(task.data.inputs)
     form = polynomial(
-        dict.fromkeys(up_to(1, range(count), count), 0.0), task.data.inputs, np.median(task.x, axis=0).tolist()
+        dict.fromkeys(up_to(1, range(count), count), 0.0), task.data.inputs, np.median(task.data.x, axis=0).tolist()
     )
     return formula_of(task, Finding(form))
 

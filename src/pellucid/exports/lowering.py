@@ -1,5 +1,6 @@
 """A Formula, several of them or a Model, as a Program."""
 
+from dataclasses import replace
 from typing import Any
 
 from pellucid.checks import Checks
@@ -40,7 +41,8 @@ def _formulas(laws: list[Formula], checks: Checks, rounded: bool) -> Program:
         for name, value in ({} if rounded else law.form.constants).items():
             constants.append(Constant(f"c{len(constants)}", name, law.target, float(value)))
             renamed[name] = Symbol(constants[-1].symbol)
-        outputs[law.target] = substitute(law.printed if rounded else law.form.expanded, renamed)
+        printed = replace(law.form, expression=law.printed).numeric if rounded else None  # with its tables by label
+        outputs[law.target] = substitute(printed or law.form.expanded, renamed)
     return Program(inputs, tuple(constants), (), outputs, checks, tuple(laws))
 
 
