@@ -57,3 +57,12 @@ def with_error(value: float, stderr: float) -> str:
         return f"{value:.6g}" + (" ± ∞" if stderr == math.inf else "")
     digits = min(max(math.floor(math.log10(abs(value))) - math.floor(math.log10(stderr)) + 2, 1), 16)
     return f"{value:#.{digits}g} ± {stderr:#.2g}".replace(". ", " ").replace(".e", "e").removesuffix(".")
+
+
+def with_interval(value: float, lower: float, upper: float) -> str:
+    """`value (lower to upper)`, to the digits that tell the three apart."""
+    gap = min((gap for gap in (value - lower, upper - value) if 0 < gap < math.inf), default=0)
+    size = max(abs(end) for end in (value, lower, upper) if math.isfinite(end)) if gap else 0
+    digits = min(max(math.floor(math.log10(size)) - math.floor(math.log10(gap)) + 2, 3), 16) if gap else 6
+    text = f"{value:.{digits}g} ({lower:.{digits}g} to {upper:.{digits}g})"
+    return text.replace("inf", "∞").removesuffix(" (nan to nan)")

@@ -227,3 +227,50 @@ def test_trouble_from_outside_gives_no_traceback(run, folder, monkeypatch, fault
 
 def test_the_version_is_printed(run):
     assert run("--version") == (0, f"pellucid {version('pellucid')}\n", "")
+
+
+@pytest.fixture
+def assay(run, tmp_path):
+    """A saved formula with a constant for each plate, which are numbered."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"dose": np.arange(1, 25), "plate": [7, 8] * 12, "spare": [np.nan, *range(23)]})
+    table["signal"] = (table["plate"] - 5) * table["dose"] / (4 + table["dose"]) + 0.01 * rng.normal(size=24)
+    table.to_csv(tmp_path / "assay.csv", index=False)
+    own = ["--form", "V[plate]*dose/(K + dose)", "--start", "K=3", "--bounds", "K=0:", "--bounds", "V=:9"]
+    status, out, _ = run("formula", tmp_path / "assay.csv", "--target", "signal", *own, "--save", tmp_path / "law.json")
+    assert status == 0 and "V by plate: yes" in out and "95%: 3.9" in out
+    return tmp_path / "law.json"
+
+
+def test_a_saved_form_solves_optimises_suggests_and_predicts(run, assay, tmp_path):
+    def table(*words):
+        status, out, _ = run(*words)
+        assert status == 0
+        return pd.read_csv(io.StringIO(out))
+
+    assert pellucid.load_formula(assay).score.rows == 24
+    (tmp_path / "samples.csv").write_text("signal,plate\n1,7\n2.9,7\n1,8\n")
+    found = table("solve", assay, "--new", tmp_path / "samples.csv")
+    np.testing.assert_allclose(found["dose"], [4, np.nan, 2], rtol=0.02)
+    assert (found["dose lower"] < found["dose"]).tolist() == [True, False, True]
+    assert table("solve", assay, "--for", "dose", "--reading", 1, "--at", "plate=8")["dose"][0] == found["dose"][2]
+    best = json.loads(run("optimum", assay, "--at", "dose=:12", "--json")[1])["optimum"]
+    assert (best["dose"]["value"], best["dose"]["edge"], best["plate"]["value"]) == (12, True, "8")
+    assert "on the edge of the rows" in run("optimum", assay, "--goal", "min")[1]
+    assert table("suggest", assay, "--runs", 3, "--at", "plate=7")["plate"].tolist() == [7] * 3
+    (tmp_path / "new.csv").write_text("dose,plate\n4,7\n90,8\n")
+    for words in (["--new", tmp_path / "new.csv"], [tmp_path / "new.csv"]):
+        predicted = table("predict", "--model", assay, *words)
+        assert predicted["signal lower"][0] < 1 < predicted["signal upper"][0]
+        assert predicted["out of range"].tolist() == [False, True]
+    for words, message in [
+        (["solve", assay], "--reading"),
+        (["solve", assay, "--reading", 1, "--for", "dose"], "'plate'"),
+        (["optimum", assay, "--at", "dose"], "NAME=VALUE"),
+        (["suggest"], "Give a saved formula"),
+        (["predict", "--model", assay], "--new"),
+        (["formula", tmp_path / "assay.csv", "--target", "signal", "--form", "k*dose", "--bounds", "k=1"], "two ends"),
+        (["explain", tmp_path / "assay.csv", "--target", "signal", "--form", "k[well]*dose"], "no column 'well'"),
+    ]:
+        status, _, error = run(*words)
+        assert status == 2 and message in error

@@ -15,8 +15,11 @@ from pellucid.cli.export import export_command
 from pellucid.cli.fit import fit_command
 from pellucid.cli.formula import formula_command
 from pellucid.cli.kernels import kernels_command
+from pellucid.cli.optimum import optimum_command
 from pellucid.cli.output import write, write_error
 from pellucid.cli.predict import predict_command
+from pellucid.cli.solve import solve_command
+from pellucid.cli.suggest import suggest_command
 from pellucid.cli.table_options import NamesCommand
 from pellucid.cli.taylor import taylor_command
 from pellucid.errors import PellucidError
@@ -34,6 +37,9 @@ for command in (
     taylor_command,
     kernels_command,
     predict_command,
+    solve_command,
+    optimum_command,
+    suggest_command,
     compile_command,
     export_command,
 ):

@@ -11,7 +11,7 @@ from pellucid.cli.compute import ComputeOptions
 from pellucid.cli.formula_options import FormulaFiles, SearchOptions
 from pellucid.cli.groups import with_groups
 from pellucid.cli.model_options import ModelOptions, RowsKind
-from pellucid.cli.opening import OptionalTable, count_outputs, open_either
+from pellucid.cli.opening import OptionalTable, count_outputs
 from pellucid.cli.output import OutputOptions
 
 
@@ -32,11 +32,12 @@ def explain_command(
     \b
     pellucid explain tests.csv --target head --report report.html
     pellucid explain tests.csv --target head --model net.onnx --export head.xlsx
+    pellucid explain rates.csv --target rate --form 'V[state]*conc/(K + conc)' --bounds K=0:
     pellucid explain --model net.onnx --range pH=4:12 --range T=280:350
     """
     files.check([table.table, *network.files()], report)
     with output.progress():
-        model, rows = open_either(table, network)
+        model, rows = search.open(table, network, other_inputs=True)
 
         from pellucid.explanation import explain
 

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from pellucid.cli.groups import with_groups
 from pellucid.cli.model_options import ModelOptions
 from pellucid.cli.output import OutputOptions, check_destinations
+from pellucid.cli.saved_formula import is_formula, open_formulas
 from pellucid.errors import PellucidError
 from pellucid.exports import FORMATS, choose_format, export
 
@@ -56,19 +57,14 @@ def export_command(
 
 
 def _open(source: Path | None, network: ModelOptions, file: Path | None, rows: Path | None) -> Any:
-    if source is None or source.suffix.lower() != ".json":
+    if source is None and is_formula(network.model):
+        source = network.model
+    if source is None or not is_formula(source):
         network = replace(network, model=source or network.model)
         check_destinations([file], [rows, *network.files()])
         return network.open()
-    if any(vars(network).values()):
-        raise PellucidError(
-            f"{source.name} is a formula, which keeps its own names and ranges. Drop the model's flags."
-        )
     check_destinations([file], [rows, source])
-
-    from pellucid.formulas.storage import load_formula
-
-    return load_formula(source)
+    return open_formulas(source, network)
 
 
 def _read(table: Path) -> Any:

@@ -8,7 +8,7 @@ from pellucid.cli.compute import ComputeOptions
 from pellucid.cli.formula_options import FormulaFiles, SearchOptions, check_source
 from pellucid.cli.groups import with_groups
 from pellucid.cli.model_options import ModelOptions
-from pellucid.cli.opening import OptionalTable, count_outputs, open_either
+from pellucid.cli.opening import OptionalTable, count_outputs
 from pellucid.cli.output import OutputOptions
 from pellucid.cli.table_options import NAMES
 
@@ -35,11 +35,12 @@ def formula_command(
 
     \b
     pellucid formula tests.csv --target head
+    pellucid formula rates.csv --target rate --form 'V[state]*conc/(K + conc)' --bounds K=0:
     pellucid formula --model net.onnx --range pH=4:12 --range T=280:350
     """
     files.check([table.table, *network.files()])
     with output.progress():
-        model, rows = open_either(table, network)
+        model, rows = search.open(table, network, other_inputs=False)
 
         from pellucid.display import with_checks
         from pellucid.formulas.discovery import formula
@@ -59,12 +60,14 @@ def formula_command(
         )
     laws = [found] if isinstance(found, Formula) else list(found.values())
     record = {"format": 1, "rows": len(laws[0].task.x), "inputs": laws[0].inputs, "outputs": list(map(_record, laws))}
-    summary = with_checks("\n\n".join(map(_summary, laws)), found.checks)
+    summary = with_checks(
+        "\n\n".join(_summary(law, bool(search.form) and len(law.candidates) == 1) for law in laws), found.checks
+    )
     output.deliver(summary, record | {"checks": found.checks}, *files.writers(found))
 
 
-def _summary(law: "Formula") -> str:
-    from pellucid.display import with_error
+def _summary(law: "Formula", own: bool) -> str:
+    from pellucid.display import with_error, with_interval
     from pellucid.expressions.printing import text
     from pellucid.numerics.scores import r2_text
 
@@ -72,11 +75,19 @@ def _summary(law: "Formula") -> str:
         law.with_legend(),
         f"  {law.score} and worst error {law.score.worst:.3g}, on the rows, against the {law.source}",
     ]
-    if law.task.data.measured and law.form.constants:
+    shared = [name for name in law.form.symbols if name not in law.form.labelled]  # the others are in the table above
+    if law.task.data.measured and shared:
         lines += ["", f"Constants of {text(law.shortened(law.expression))}, given that form:"]
-        lines += [f"  {name} = {with_error(row['value'], row['stderr'])}" for name, row in law.constants.iterrows()]
-    lines += ["", "Candidates, simplest first:"]
-    for other in law.candidates:
+        for name, row in law.constants.loc[shared].iterrows():
+            ends = with_interval(row["value"], row["lower"], row["upper"]).partition(" (")[2].removesuffix(")")
+            lines.append(f"  {name} = {with_error(row['value'], row['stderr'])}" + (f", 95%: {ends}" if ends else ""))
+    if law.form.labelled and law.evidence.label_tests:
+        lines += ["", "Does each constant differ between the labels?"]
+        for name, test in law.test_labels().iterrows():
+            answer = "yes" if test["differs"] else "not clearly"
+            lines.append(f"  {name} by {test['column']}: {answer}, p = {test['p_value']:.2g}")
+    lines += [] if own else ["", "Candidates, simplest first:"]
+    for other in () if own else law.candidates:
         lines.append(f"{'>' if other is law else ' '} R² {r2_text(other.score.r2):8}  {text(other.symbolic)}")
     return "\n".join(lines)
 
@@ -92,6 +103,7 @@ def _record(law: "Formula") -> dict[str, Any]:
         "approximate": law.approximate,
         "fitted_r2": law.score.r2,
         "constants": law.constants.to_dict("index"),
+        "label_tests": list(map(vars, law.evidence.label_tests)) if law.form.labelled else [],
         "candidates": [{"formula": text(other.printed), "fitted_r2": other.score.r2} for other in law.candidates],
         "checks": law.checks,
     }

@@ -1,21 +1,33 @@
 """The flags that say what is asked of a formula, and where it goes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from pellucid.cli.model_options import ModelOptions
+from pellucid.cli.opening import OptionalTable, open_either
 from pellucid.cli.output import Writer, check_destinations
+from pellucid.cli.saved_formula import named_values
 from pellucid.errors import PellucidError, require_choice
 
 if TYPE_CHECKING:
+    from pellucid.data.tables import Table
     from pellucid.formulas.formula import Formula, Formulas
+    from pellucid.network.model import Model
 
 
 @dataclass(frozen=True)
 class SearchOptions:
+    form: Annotated[str | None, Option(metavar="TEXT", help="Your own form, such as 'V[state]*x/(K + x)'.")] = None
+    start: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="Where a constant of that form starts. Once for each.")
+    ] = None
+    bounds: Annotated[
+        list[str] | None, Option(metavar="NAME=LOW:HIGH", help="Its bounds. An end may be empty. Once for each.")
+    ] = None
     tolerance: Annotated[
         list[str] | None,
         Option(
@@ -30,7 +42,45 @@ class SearchOptions:
         if len(words) > 1 and not all(name for name, _, _ in words):
             raise PellucidError("--tolerance is repeated without names. Give it once, or as NAME=SIZE for each target.")
         tolerance = None if not words else {name: size for name, _, size in words} if words[0][0] else words[0][2]
-        return {"tolerance": tolerance, "smooth": self.smooth, "effort": self.effort}
+        try:
+            start = {name: float(value) for name, value in named_values("--start", self.start).items()}
+        except (TypeError, ValueError) as error:
+            raise PellucidError("--start has something other than a number. Write it as in K=0.5.") from error
+        bounds = named_values("--bounds", self.bounds)
+        if not all(isinstance(ends, tuple) for ends in bounds.values()):
+            raise PellucidError("--bounds has something other than two ends. Write it as in K=0:10, or K=0: for one.")
+        own = {"form": self.form, "start": start or None, "bounds": bounds or None}
+        return own | {"tolerance": tolerance, "smooth": self.smooth, "effort": self.effort}
+
+    def open(self, table: OptionalTable, network: ModelOptions, other_inputs: bool) -> "tuple[Model | None, Any]":
+        """As `open_either`, with every column that the user's own form names, and only those or the others too."""
+        from pellucid.formulas.request import Request
+
+        if (form := Request(**self.arguments()).own_form) is None or table.table is None:
+            return open_either(table, network)
+
+        from pellucid.data.columns import find_column
+        from pellucid.data.filters import filtered
+        from pellucid.data.labels import with_labels
+        from pellucid.formulas.written.rows import label_columns, rows_for, source_of
+
+        once = _ReadOnce(**vars(table), content=table.read())
+        frame = filtered(once.read().frame, table.where or ())[0]
+        frame = frame.drop(columns=[find_column(name, list(frame.columns)) for name in table.target or ()])
+        if network.model is not None:
+            model, data = open_either(once, network)
+            labels = label_columns(form, frame, None, data)
+            return model, with_labels(frame[labels], labels, lambda _: data, True) if labels else data
+        label_columns(form, frame, None)
+
+        def exactly(inputs: list[str]) -> Any:
+            chosen = replace(once, inputs=list(dict.fromkeys(map(source_of, inputs))))
+            return chosen.open(inputs or None)
+
+        def all_but(columns: list[str]) -> Any:
+            return open_either(replace(once, ignore=[*(table.ignore or ()), *columns]), network)[1]
+
+        return None, rows_for(form, frame, exactly, all_but if other_inputs else None)
 
     def check(self, rows: Any) -> None:
         """What the search would refuse, before a network is fitted for it. `rows` are a Dataset or ranges."""
@@ -39,6 +89,14 @@ class SearchOptions:
         request = Request(**self.arguments())
         if getattr(rows, "measured", False):
             request.check(rows, rows.outputs)
+
+
+@dataclass(frozen=True)
+class _ReadOnce(OptionalTable):
+    content: Any = None
+
+    def read(self) -> "Table":
+        return self.content
 
 
 def check_source(source: str) -> None:

@@ -17,6 +17,16 @@ def check_csv_name(path: Path | None) -> None:
         raise PellucidError(f"This command writes CSV, which would not open as {path.name!r}. End the name in .csv.")
 
 
+def with_every_line(frame: "pd.DataFrame") -> "pd.DataFrame":
+    """A line that holds no number keeps its place, so that results line up when pasted beside the file."""
+    return frame.reindex(range(frame.index[0], frame.index[-1] + 1))
+
+
+def beside(frame: "pd.DataFrame", results: "pd.DataFrame") -> "pd.DataFrame":
+    """Each of the user's rows, with its results if it has any."""
+    return frame.rename(columns={name: f"{name} given" for name in results}).join(results)
+
+
 def write_csv(frame: "pd.DataFrame", path: Path) -> None:
     write_atomically(path, as_csv(frame).encode())
 
