@@ -21,6 +21,7 @@ nav:
       - Closed forms: closed-forms.md
       - Polynomials: polynomials.md
       - Your own form, and error bars: formulas.md
+      - Solve, optimise and plan: decisions.md
       - Kernels and intervals: kernels.md
       - Export: export.md
       - Compiling to ReLU: compile.md
