@@ -17,7 +17,8 @@ from pellucid.formulas.identities import identities
 from pellucid.formulas.limits import limits_for
 from pellucid.formulas.support import formula_of
 from pellucid.formulas.task import Finding, Task
-from pellucid.formulas.tolerance import meet, minimax
+from pellucid.formulas.tolerance.choice import meet
+from pellucid.formulas.tolerance.minimax import minimax
 
 
 @pytest.fixture(scope="module")

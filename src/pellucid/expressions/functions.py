@@ -114,7 +114,7 @@ FUNCTIONS: dict[str, Function] = {
     "pow": Function(2, operator.pow, _power_slopes, "Pow"),
     "min": Function(None, _folded(np.minimum), _chosen_slopes, "Min", 5.0, "same"),
     "max": Function(None, _folded(np.maximum), _chosen_slopes, "Max", 5.0, "same"),
-    "where": Function(3, _where, lambda _, holds, *__: (0.0, holds, 1 - holds), _sympy_where, 6.0),
+    "where": Function(3, _where, lambda _, holds, *__: (0.0, holds, 1 - holds), _sympy_where, 3.0),
     "lookup": Function(None, _lookup, _lookup_slopes, _sympy_lookup),  # of a position from 0, and a table
     "less": _condition(np.less, "Lt"),
     "less_equal": _condition(np.less_equal, "Le"),

@@ -101,6 +101,23 @@ def bounded_and_seen(expression: Expression, box: Boxes, rounds: int) -> tuple[I
     return result, Interval(least, most)
 
 
+def is_never_negative(expression: Expression, box: Boxes, budget: int, margin: Expression | None = None) -> bool:
+    """Whether that is proven within `budget` boxes: on the whole box, or only where a `margin` is zero."""
+    names = symbols(expression if margin is None else call("add", expression, margin))
+    low, high = _ends(box, names)
+    pending, span = np.array([[low, high]]), np.where(high > low, high - low, 1.0)
+    while len(pending) and budget > 0:
+        pending, batch = pending[: -4 * BATCH], pending[-4 * BATCH :]
+        doubtful = ~np.broadcast_to(enclose(expression, _named(batch, names)).low >= 0, len(batch))
+        if margin is not None:
+            ends = enclose(margin, _named(batch, names))
+            doubtful &= ~((ends.low > 0) | (ends.high < 0))
+        if doubtful.any() and (not names or (margin is None and _values(expression, names, batch.mean(1)).min() < 0)):
+            return False
+        pending, budget = np.concatenate([pending, _divided(batch[doubtful], span, BATCH)]), budget - len(batch)
+    return not len(pending)
+
+
 @dataclass(frozen=True)
 class Singularity:
     """A place where an expression is not real and finite, or could not be shown to be."""

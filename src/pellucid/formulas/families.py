@@ -29,7 +29,7 @@ from pellucid.formulas.search.writing import to_form
 from pellucid.formulas.standard.screening import best_standard_forms
 from pellucid.formulas.taylor.monomials import polynomial, up_to
 
-SEARCHED_LABELS, FEWEST_ROWS = 3, 6
+SEARCHED_LABELS, FEWEST_ROWS = 2, 6
 COMPARED_LABELS, COMPARED_ROWS = 10, 600
 FINALISTS = 5
 HOPELESS = 0.15  # a label's own formula that leaves more than this share shows that there is no law
@@ -168,7 +168,7 @@ class FewLabels:
         names = form.symbols if len(form.symbols) <= LAW_CONSTANTS["data"] else form.symbols[:1]
         free = {name: replace(each, prior=None) for name, each in form.parameters.items() if name in names}
         return refit(
-            split(replace(form, parameters={**form.parameters, **free}), names, self.labels), self.problem, 25, 1e-4
+            split(replace(form, parameters={**form.parameters, **free}), names, self.labels), self.problem, 15, 1e-3
         )
 
     def length(self, form: Form, share: float = 1.0) -> float:

@@ -9,10 +9,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pellucid.data.columns import Array, Positions
+from pellucid.errors import PellucidError
 from pellucid.expressions.tree import Symbol
 from pellucid.formulas.candidates import Candidate, FormCandidate
 from pellucid.formulas.complexity import ANOTHER_LABEL, sympy_size
 from pellucid.formulas.constants import Problem
+from pellucid.formulas.constraints.requirements import Requirements
 from pellucid.formulas.criterion import Criterion
 from pellucid.formulas.form import Form, constant_names
 from pellucid.formulas.readability import is_readable
@@ -44,6 +46,9 @@ class Ladder:
     def __init__(self, task: Task, request: Request, measured: bool = True) -> None:
         """Unless they are `measured`, a task's targets count as a network's values, whatever its source."""
         self.request, self.errors, self.measured = request, EVEN, measured and task.source == "data"
+        self.requirements = Requirements.of(request.shape, task) if request.shape else None
+        self.refused: list[Candidate] = []  # for their shape
+        self._admitted: dict[Candidate, bool] = {}
         self._done: set[Hashable] = set()
         self._kept: dict[Hashable, Candidate] = {}
         self._wildness: dict[Candidate, float] = {}
@@ -102,7 +107,7 @@ class Ladder:
         """Fits each and keeps it."""
         candidates = (FormCandidate.of(each) if isinstance(each, Form) else each for each in proposals)
         fitted = [found for each in candidates if (found := each.fitted(self.problem))]
-        self.keep(each for each in fitted if not self.is_constrained or self.admits(each.form))
+        self.keep(fitted)
         return fitted
 
     def keep(self, candidates: Iterable[Candidate]) -> None:
@@ -135,7 +140,10 @@ class Ladder:
                 break
             if (length := self.length(candidate)) < least and self.is_sound(candidate):
                 best, least = candidate, length
-        assert best is not None  # the constant is always sound
+        if best is None:
+            raise PellucidError(
+                f"No formula for {self.task.target!r} has all of the shape that you gave. Give less of it."
+            )
         return best
 
     def front(self) -> list[Candidate]:
@@ -153,7 +161,12 @@ class Ladder:
         rungs, least = [], {True: math.inf, False: math.inf}
         for candidate in sorted(self.candidates, key=lambda each: (each.cost, each.error)):
             to_beat = least[True] if candidate.describes else min(least.values())
-            if candidate.error < to_beat and self.is_readable(candidate) and self.wildness(candidate) <= 1:
+            if (
+                candidate.error < to_beat
+                and self.is_sound(candidate)
+                and self.is_readable(candidate)
+                and self.wildness(candidate) <= 1
+            ):
                 rungs.append(candidate)
                 least[candidate.describes] = candidate.error
         return rungs
@@ -178,11 +191,13 @@ class Ladder:
 
     @property
     def is_constrained(self) -> bool:
-        return self.request.max_size is not None
+        return self.request.max_size is not None or self.requirements is not None
 
     def admits(self, form: Form) -> bool:
         """Whether it is what the user asked for."""
-        return self.request.max_size is None or sympy_size(form) <= self.request.max_size
+        if self.request.max_size is not None and sympy_size(form) > self.request.max_size:
+            return False
+        return self.requirements is None or self.requirements.seem_met(form)
 
     def is_exact(self, candidate: Candidate) -> bool:
         return candidate.error < 2 * self.problem.rounding
@@ -209,7 +224,13 @@ class Ladder:
         return bool(likeness < 0.05 + 2.5 / math.sqrt(len(residuals)))
 
     def is_sound(self, candidate: Candidate) -> bool:
-        """An exact law may have a pole of its own."""
+        """Whether it is admitted, and has no pole near the rows. An exact law may have one of its own."""
+        if self.is_constrained and candidate not in self._admitted:
+            self._admitted[candidate] = self.admits(candidate.form)
+            if self.requirements is not None and self.requirements.broken_by(candidate.form):
+                self.refused.append(candidate)
+        if not self._admitted.get(candidate, True):
+            return False
         return self.is_exact(candidate) or self.wildness(candidate) <= LAW_REACH / REACH
 
     def wildness(self, candidate: Candidate) -> float:
@@ -284,7 +305,10 @@ class Ladder:
     def _refitted(self, problem: Problem, task: Task) -> dict[Hashable, Candidate]:
         name = next(constant_names((*task.inputs, task.target)))
         level = Form(Symbol(name), {name: float(np.average(problem.targets, weights=problem.weights))})
-        fitted = (each.fitted(problem) for each in [FormCandidate.of(level), *fronts(self.candidates, 3)])
+        levels = (
+            [level] if self.admits(level) or not self.requirements else [self.requirements.level(level.constants[name])]
+        )
+        fitted = (each.fitted(problem) for each in [*map(FormCandidate.of, levels), *fronts(self.candidates, 3)])
         return {each.key: each for each in sorted(filter(None, fitted), key=lambda each: -each.error)}
 
 

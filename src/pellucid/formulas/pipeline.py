@@ -2,15 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pellucid.checks import Concern
 from pellucid.data.dataset import Dataset
+from pellucid.display import listed
 from pellucid.errors import PellucidError
 from pellucid.expressions.tree import Symbol
+from pellucid.formulas.complexity import sympy_size
+from pellucid.formulas.constraints.proposer import through_known_values
+from pellucid.formulas.constraints.requirements import Requirements
 from pellucid.formulas.families import families
+from pellucid.formulas.fit import FittedRows
 from pellucid.formulas.form import Form, constant_names
 from pellucid.formulas.formula import Formula
 from pellucid.formulas.ladder import Ladder
@@ -18,14 +24,15 @@ from pellucid.formulas.limits import limits_for
 from pellucid.formulas.own_form import own_finding, own_formula
 from pellucid.formulas.regimes.proposer import regimes
 from pellucid.formulas.request import Request
+from pellucid.formulas.reweighting import fitted_to
 from pellucid.formulas.search.proposer import brief_search, full_search
 from pellucid.formulas.selection import selected
 from pellucid.formulas.shapes.proposer import sums_of_shapes
 from pellucid.formulas.standard.proposer import standard_forms
-from pellucid.formulas.support import formula_of
+from pellucid.formulas.support import Support, as_formula
 from pellucid.formulas.task import INTERRUPTED, Finding, Task
 from pellucid.formulas.taylor.proposer import polynomials
-from pellucid.formulas.tolerance import meet
+from pellucid.formulas.tolerance.choice import meet
 from pellucid.numerics.blas import one_blas_thread
 
 if TYPE_CHECKING:
@@ -35,7 +42,8 @@ if TYPE_CHECKING:
 Proposer = Callable[[Ladder], bool]
 WITHOUT_NETWORK: tuple[Proposer, ...] = (brief_search, standard_forms, families, regimes)
 WITH_NETWORK: tuple[Proposer, ...] = (full_search, standard_forms, families, regimes, polynomials, sums_of_shapes)
-AT_LAST: tuple[Proposer, ...] = (standard_forms, families, regimes)  # even a settled law may have a name, or be a mimic
+# Even a settled law may have a name, or be a mimic.
+AT_LAST: tuple[Proposer, ...] = (standard_forms, families, regimes, through_known_values)
 
 Trainer = Callable[[Dataset], "Model"]
 SHARE_FOR_TOLERANCE = 0.5  # of the effort; its longest part goes to accuracy that a tolerance does not ask for
@@ -77,14 +85,32 @@ def propose(task: Task, request: Request, train: Trainer | None = None) -> tuple
 
 def conclude(task: Task, request: Request, finding: Finding) -> Formula:
     """A finding as a Formula for this task, which may have more rows than it was found on."""
+    requirements = Requirements.of(request.shape, task) if request.shape else None
     if request.own_form is not None:
-        return own_formula(task, request, finding)
+        law = own_formula(task, request, finding)
+        if requirements and not requirements.are_met(law.form):
+            raise PellucidError(
+                f"With its best constants, the form is not shown to be {listed(requirements.statements)} "
+                "throughout the ranges. Give bounds that make it so, or leave out shape."
+            )
+        return law
     defined = [form for form in finding.candidates if np.isfinite(form.values(task.x, task.inputs)).all()]
     level = next(constant_names(task.inputs))
     defined = defined or [Form(Symbol(level), {level: float(task.targets.mean())})]
     finding = replace(finding, form=finding.form if finding.form in defined else defined[-1], candidates=tuple(defined))
     allowed = limits_for(request.tolerance, task.target, task.targets)
-    return formula_of(task, finding if allowed is None else meet(task, finding, allowed, request.max_size))
+    if allowed is not None:
+        finding = meet(task, finding, allowed, partial(_is_acceptable, request, requirements))
+    fitted = fitted_to(task, finding)
+    # Constants that were fitted to some of the rows stay, if all the rows would take them out of shape.
+    return as_formula(
+        Formula, Support(FittedRows(task, fitted if _is_acceptable(request, requirements, fitted.form) else finding))
+    )
+
+
+def _is_acceptable(request: Request, requirements: Requirements | None, form: Form) -> bool:
+    short = request.max_size is None or sympy_size(form) <= request.max_size
+    return short and (requirements is None or requirements.are_met(form))
 
 
 def _settles(ladder: Ladder, proposers: tuple[Proposer, ...]) -> bool:

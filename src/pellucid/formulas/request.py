@@ -11,6 +11,7 @@ import numpy as np
 from pellucid.data.dataset import Dataset
 from pellucid.errors import PellucidError, require_choice, require_flag
 from pellucid.expressions.functions import FUNCTIONS, KINKED
+from pellucid.formulas.constraints.statements import read_shape
 from pellucid.formulas.limits import Tolerance, check_names, limits_for
 from pellucid.numerics.jobs import check_jobs
 
@@ -69,5 +70,7 @@ class Request:
     def check(self, data: Dataset, outputs: tuple[str, ...]) -> None:
         """What cannot be done with these rows, before any work is spent on them."""
         check_names(self.tolerance, outputs)
+        for name in outputs if self.shape is not None else ():
+            read_shape(self.shape, dict.fromkeys(data.inputs, (0.0, 1.0)), name, outputs)
         for name, targets in zip(data.outputs, data.y.T, strict=True) if self.source != "network" else ():
             limits_for(self.tolerance, name, targets)

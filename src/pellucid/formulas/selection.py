@@ -6,6 +6,7 @@ import numpy as np
 
 from pellucid.checks import Note
 from pellucid.formulas.candidates import Candidate
+from pellucid.formulas.constraints.proposer import shape_checks
 from pellucid.formulas.criterion import Criterion
 from pellucid.formulas.form import Form
 from pellucid.formulas.ladder import Ladder
@@ -34,9 +35,9 @@ def selected(ladder: Ladder) -> Finding:
         chosen = preferred(ladder, chosen) if is_law else chosen
         form = chosen.finished(ladder.problem, ladder.criterion)
         form = form if ladder.admits(form) else chosen.form
-        if _is_defined(form, ladder):
+        if _is_defined(form, ladder) and (ladder.requirements is None or ladder.requirements.are_met(form)):
             break
-        ladder.dismiss(chosen)  # it is undefined at a row that the ladder did not see
+        ladder.dismiss(chosen)  # it is undefined at a row that the ladder did not see, or its shape cannot be proven
     exact, approximate = ladder.is_exact(chosen), not is_law or _trails_the_network(ladder, chosen)
     if exact:
         note = Note(f"The formula for {task.target!r} matches the {task.source} to rounding error.", "exact")
@@ -52,7 +53,11 @@ def selected(ladder: Ladder) -> Finding:
         ladder.errors,
         tuple(task.data.kept[ladder.rows[ladder.problem.weights == 0]].tolist()) if ladder.measured else None,
         approximate,
-        checks=() if ladder.is_constant(chosen) and not exact else (note, *described(form)),
+        checks=(
+            *([] if ladder.is_constant(chosen) and not exact else [note]),
+            *described(form),
+            *shape_checks(ladder, chosen),
+        ),
     )
 
 

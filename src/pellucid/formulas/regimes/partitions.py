@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, product
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from pellucid.formulas.taylor.monomials import scaled_columns, up_to
 from pellucid.numerics.samples import some_rows
 
 CUTS, FEWEST_ROWS = 48, 5  # places tried along a quantity; and rows in a regime
+LEVEL, LEVEL_SHARE = 1.6, 0.1  # a level stretch has at most this many times the noise, and this share of the rows
 MOST_ROWS, ROUNDS = 1300, 8
 
 
@@ -56,6 +57,21 @@ class Surfaces:
         crossed = (self._crossing(each.regimes, pick) for each in pairs[:2] for pick in (np.argmin, np.argmax))
         found += filter(None, crossed) if len(self.names) > 1 else ()
         return sorted(found, key=lambda each: each.nats)
+
+    def onsets(self, noise: float) -> Iterator[Partition]:
+        """Where the rows stay level, within a share `noise` of their variance, up to some value of an input or from it.
+
+        A law that sets in gently there is no plain surface, so `partitions` would not place it.
+        """
+        weights, y = np.square(self._root), self.problem.targets
+        allowed = LEVEL * noise * np.sum(weights * np.square(y - np.average(y, weights=weights))) / len(y)
+        for (name, column), side in product(zip(self.names, self.x.T, strict=True), (1, -1)):
+            order = np.argsort(side * column, kind="stable")
+            total, first, second = (np.cumsum((weights * (y - y[order[0]]) ** k)[order]) for k in range(3))
+            level = np.flatnonzero(second - first**2 / (total + 1e-300) <= allowed * np.arange(len(y)))
+            if max(LEVEL_SHARE * len(y), FEWEST_ROWS) <= (count := level.max(initial=0)) <= len(y) - 2 * FEWEST_ROWS:
+                cut = float(column[order[count]])
+                yield self._fitted((column > cut).astype(np.intp), Symbol(name), (cut,))
 
     def whole(self) -> Partition:
         return self._fitted(np.zeros(len(self.x), np.intp))

@@ -5,6 +5,8 @@ Where they part at a value of one input, a second search takes the distance past
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -25,6 +27,7 @@ from pellucid.expressions.tree import (
     power,
     rewrite,
     symbols,
+    walk,
 )
 from pellucid.formulas.breakpoints import move_breakpoints, unreached_branches
 from pellucid.formulas.candidates import Candidate
@@ -84,10 +87,14 @@ def _promising(ladder: Ladder, smooth: Candidate, names: list[str]) -> list[Part
     rows = len(problem.x) if ladder.measured else ladder.criterion.rows
     plain_law = ladder.is_law(smooth) and ladder.is_readable(smooth, periodic=True) and smooth.cost < 2 * PLAIN
     to_beat = own_error * (math.exp(-30 / rows) if plain_law else 3)
+    onsets = (
+        [] if own_error > MOST_ERROR else sorted(scan.onsets(min(error, own_error)), key=lambda each: each.nats)[:1]
+    )
     if error > min(MOST_ERROR, to_beat) or best.nats > scan.whole().nats:
-        return []
+        return onsets
     others = (each for each, _ in found if each.regimes.max() != best.regimes.max())
-    return [best, *sorted(others, key=lambda each: each.nats)[:1]]
+    leading = [best, *onsets] if isinstance(best.quantity, Symbol) or len(best.cuts) < 2 else [*onsets, best]
+    return [*leading, *sorted(others, key=lambda each: each.nats)[:1]][:2]
 
 
 def _by_branches(ladder: Ladder, partition: Partition, names: list[str]) -> None:
@@ -106,6 +113,7 @@ def _by_branches(ladder: Ladder, partition: Partition, names: list[str]) -> None
             for frame in _frames(partition, ladder.request.allowed)
             for forms in product(*options)
         ]
+        trials += [(form, forms) for forms in product(*options) for form in _onsets(forms, ladder)]
         trials.sort(key=lambda trial: _length(ladder, trial[0]))
         best = _offer(ladder, [form for form, _ in trials[:FITTED]])
         if best is None or ladder.is_exact(best):
@@ -126,6 +134,22 @@ def _frames(partition: Partition, allowed: tuple[str, ...]) -> Iterator[Expressi
         for place in reversed(range(len(partition.cuts))):
             frame = call("where", call("less", partition.quantity, Symbol(f"\0cut {place}")), branches[place], frame)
         yield frame
+
+
+def _onsets(branches: tuple[Form, ...], ladder: Ladder) -> Iterator[Form]:
+    """Beside a level branch: the other one, cut off where one of its sums passes zero."""
+    moving = [form for form in branches if set(symbols(form.expression)) - set(form.constants)]
+    for form in moving if len(moving) == 1 and len(branches) == 2 and "max" in ladder.request.allowed else ():
+        known = form.known(ladder.problem.x, ladder.problem.inputs)
+        for node in (node for node in walk(form.expression) if isinstance(node, Call) and node.function == "add"):
+            values = evaluate(node, known, len(ladder.rows))
+            for name in ("max", "min") if values.min() < 0 < values.max() else ():
+                cut = rewrite(form.expression, partial(_swapped, node, call(name, ZERO, node)))
+                yield renumbered(replace(form, expression=cut), (*ladder.task.inputs, ladder.task.target))
+
+
+def _swapped(old: Expression, new: Expression, node: Expression) -> Expression | None:
+    return new if node == old else None
 
 
 def _nearest(ladder: Ladder, whole: Candidate, branches: tuple[Form, ...], regimes: Positions) -> Positions:
@@ -162,14 +186,14 @@ def _by_thresholds(ladder: Ladder, partition: Partition, names: list[str]) -> No
 
 
 def _thresholds(form: Form, symbol: Symbol) -> list[float]:
-    found: list[str] = []
-
-    def note(node: Expression) -> None:
-        if isinstance(node, Call) and node.function == "max" and symbol.name in symbols(node):
-            found.extend(name for name in symbols(node) if name in form.constants)
-
-    rewrite(form.expression, note)
-    return [form.constants[name] for name in found]
+    pasts = (node for node in walk(form.expression) if isinstance(node, Call) and node.function == "max")
+    return [
+        form.constants[name]
+        for node in pasts
+        if symbol.name in symbols(node)
+        for name in symbols(node)
+        if name in form.constants
+    ]
 
 
 def _offer(ladder: Ladder, forms: list[Form]) -> Candidate | None:

@@ -15,7 +15,7 @@ BEYOND = 0.015  # the error's logarithm is charged this much of the logarithm of
 class Caution:
     """It looks at the outermost points among the rows, and at some with one input far past its range."""
 
-    def __init__(self, ladder: Ladder, scales: Scales) -> None:
+    def __init__(self, ladder: Ladder, scales: Scales, constrained: bool) -> None:
         points, z = ladder.probes.points, scales.along_axes(ladder.probes.points)
         root = np.linalg.cholesky(np.atleast_2d(np.cov(z)) + 1e-3 * np.eye(len(z)))
         distances = np.square(np.linalg.solve(root, z - np.median(z, axis=1, keepdims=True))).sum(0)
@@ -29,12 +29,11 @@ class Caution:
         posts = np.vstack(parts)
         self._posts = scales.lesson(posts, np.zeros(len(posts)), np.ones(len(posts)))
         self._low, self._high = np.sort(np.array([ladder.task.targets.min(), ladder.task.targets.max()]) / scales.unit)
-        self._ladder, self._scales = ladder, scales
+        self._ladder, self._scales, self._constrained = ladder, scales, constrained
 
     def __call__(self, shapes: Shapes) -> float:
         """The factor on its error: infinite for one that the user's request rules out."""
-        ladder = self._ladder
-        if ladder.is_constrained and not ladder.admits(ShapesCandidate(shapes, self._scales, 1.0).form):
+        if self._constrained and not self._ladder.admits(ShapesCandidate(shapes, self._scales, 1.0).form):
             return np.inf
         values = Evaluation(shapes, self._posts).values
         excess = np.maximum(self._low - values, values - self._high).clip(0) / (self._high - self._low)

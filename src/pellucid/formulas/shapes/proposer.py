@@ -39,7 +39,12 @@ def sums_of_shapes(ladder: Ladder) -> bool:
         ladder.assume(replace(ladder.errors, weighted=False))
     scales = _scales(ladder)
     ladder.offer(ShapesCandidate(shapes, scales, 0.0) for shapes in plain_models(scales.of(ladder.problem)))
-    for shapes in _grown(ladder, scales) if scales.axes and not ladder.is_exact(ladder.best()) else ():
+    if not scales.axes or ladder.is_exact(ladder.best()):
+        return False
+    if ladder.requirements is not None:  # to tell what the shape costs, and to be made to pass through known values
+        for each in ladder.offer(ShapesCandidate(shapes, scales, GRIPS[0]) for shapes in _grown(ladder, scales, False)):
+            ladder.is_sound(each)
+    for shapes in _grown(ladder, scales, ladder.is_constrained):
         for grip in GRIPS:  # the rows alone may let it run wild between them
             fitted = ShapesCandidate(shapes, scales, grip).fitted(ladder.problem)
             if fitted and ladder.wildness(fitted) <= 1 and ladder.admits(fitted.form):
@@ -48,11 +53,11 @@ def sums_of_shapes(ladder: Ladder) -> bool:
     return False
 
 
-def _grown(ladder: Ladder, scales: Scales) -> list[Shapes]:
+def _grown(ladder: Ladder, scales: Scales, constrained: bool) -> list[Shapes]:
     """The most accurate of each size. The link is the one under which the first few constants do best."""
     lesson, allowed = _lesson(ladder, scales), set(ladder.request.allowed)
     words = Dictionary(lesson, [shape for shape in SHAPES if allowed.issuperset(shape.calls)])
-    caution, worth = Caution(ladder, scales), WORTH / min(lesson.rows, len(lesson.y))
+    caution, worth = Caution(ladder, scales, constrained), WORTH / min(lesson.rows, len(lesson.y))
     searches = [FloatingSearch(start, lesson, words, caution) for start in _starts(lesson, "exp" in allowed)]
     sizes = {search: LINK_CONSTANTS + len(search.shapes.ends) + sum(map(np.max, lesson.labels)) for search in searches}
     for search, size in sizes.items():

@@ -1,0 +1,1 @@
+"""Formulas held to a worst error: what an optimiser needs of a simulator's surrogate."""
