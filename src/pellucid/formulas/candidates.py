@@ -56,7 +56,7 @@ class FormCandidate:
 
     @classmethod
     def of(cls, form: Form) -> Self:
-        return cls(form, complexity.cost(form))
+        return cls(form, complexity.cost(form), describes=form.name is not None)
 
     @property
     def key(self) -> Hashable:

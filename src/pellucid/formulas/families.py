@@ -31,7 +31,7 @@ from pellucid.formulas.taylor.monomials import polynomial, up_to
 
 SEARCHED_LABELS, FEWEST_ROWS = 2, 6
 COMPARED_LABELS, COMPARED_ROWS = 10, 600
-FINALISTS = 5
+FINALISTS = 3  # of all forms, and as many again of the standard ones
 HOPELESS = 0.15  # a label's own formula that leaves more than this share shows that there is no law
 
 
@@ -109,7 +109,8 @@ def _offer(ladder: Ladder, forms: list[Form], columns: list[Labels]) -> None:
         errors, comparison = ladder.errors, FewLabels(ladder, columns[0])
         variants = {each.expression: each for form in forms for each in _variants(form, ladder)}
         apart = sorted(map(comparison.apart, variants.values()), key=comparison.promise)
-        for form in (comparison.simplified(form) for form in apart[:FINALISTS] if comparison.promise(form) < np.inf):
+        finalists = dict.fromkeys([*apart[:FINALISTS], *[form for form in apart if form.name][:FINALISTS]])
+        for form in (comparison.simplified(form) for form in finalists if comparison.promise(form) < np.inf):
             best = min(ladder.offer([comparison.for_all(form)]), key=ladder.length, default=None)
             for labels in columns[1:] if best else ():
                 others = (
@@ -127,7 +128,7 @@ def _offer(ladder: Ladder, forms: list[Form], columns: list[Labels]) -> None:
 def _variants(form: Form, ladder: Ladder) -> Iterator[Form]:
     """What one label showed to be a round number, or nothing at all, may differ in the next."""
     yield form
-    if form.name or len(form.symbols) >= LAW_CONSTANTS["data"] or len(form.constants) == form.size:
+    if form.name or _is_taught(form) or len(form.symbols) >= LAW_CONSTANTS["data"] or len(form.constants) == form.size:
         return
     if not linear_constants(form):
         name = _fresh(form, ladder)
@@ -164,8 +165,8 @@ class FewLabels:
         self.whole, self.criterion = whole, Criterion(len(rows), True) if ladder.measured else ladder.criterion
 
     def apart(self, form: Form) -> Form:
-        """With each constant by label. A long form, which is an approximation, has only its first so."""
-        names = form.symbols if len(form.symbols) <= LAW_CONSTANTS["data"] else form.symbols[:1]
+        """With each constant by label. An approximation has only its first so, which is its level."""
+        names = form.symbols if len(form.symbols) <= LAW_CONSTANTS["data"] and not _is_taught(form) else form.symbols[:1]
         free = {name: replace(each, prior=None) for name, each in form.parameters.items() if name in names}
         return refit(
             split(replace(form, parameters={**form.parameters, **free}), names, self.labels), self.problem, 15, 1e-3
@@ -198,7 +199,14 @@ class FewLabels:
         form = replace(form, constants={key: known.get(key, value) for key, value in form.constants.items()})
         if form.is_sparse:
             form = label_by_label(form, self.whole, lambda own, rows: solve_linear(own, rows, linear_constants(own))[0])
-        return replace(FormCandidate.of(form), describes=any(each.prior for each in form.parameters.values()))
+        return replace(
+            FormCandidate.of(form), describes=bool(form.name) or _is_taught(form)
+        )
+
+
+def _is_taught(form: Form) -> bool:
+    """Whether it is a sum of shapes, whose constants the network holds in check."""
+    return any(each.prior for each in form.parameters.values())
 
 
 def _uses_indicators(form: Form, fewest_labels: int = 2) -> bool:

@@ -1,5 +1,6 @@
 """A formula that behaves like one: it evaluates, prints and says how far its constants can be trusted."""
 
+import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -331,7 +332,7 @@ class Formula(Portable):
         """The constants that differ by label, with their standard errors: a table for each column of labels."""
         lines: list[str] = []
         for labels in dict.fromkeys(self.form.labelled.values()):
-            table, shown = self._estimates(), labels.names[:MOST_PRINTED_LABELS]
+            table, shown = self._estimates(), sorted(labels.names, key=_naturally)[:MOST_PRINTED_LABELS]
             cells = {
                 name: [with_error(*table.loc[f"{name}[{label}]", ["value", "stderr"]]) for label in shown]
                 for name, by in self.form.labelled.items()
@@ -380,6 +381,11 @@ class Formula(Portable):
                 f"The formula is undefined in {counted(int(undefined.sum()), 'row')}, out of the range of its data."
             )
             warnings.warn(message, RangeWarning, stacklevel=3)
+
+
+def _naturally(label: str) -> list[tuple[int, str]]:
+    """So that run 2 comes before run 10."""
+    return [(int(digits[:18] or -1), letters.casefold()) for digits, letters in re.findall(r"(\d+)|(\D+)", label)]
 
 
 class Formulas(ByOutput[Formula], Portable):

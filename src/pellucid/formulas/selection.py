@@ -23,6 +23,7 @@ MOST_PREDICTING_ROWS = 1500  # beyond, more rows would buy ever longer formulas 
 CLOSE_ENOUGH = {"data": 1e-4, "network": 2e-3}  # the unexplained share below which an approximation gains nothing
 WORTH_LISTING = 0.9  # a runner-up leaves at most this share of the error of the one before it
 AS_CLOSE, MEMORISED = 1.6, 0.02  # a network's error on its own rows is too small by this factor, and perhaps this share
+ALL_BUT_EXACT = 1e-5  # a standard form that leaves less is of more use than a closer one that cannot be read
 SURE = 1e-3  # beside a law that leaves less, runners-up are steps towards it and need not be tame
 PLAUSIBLE, MOST_RIVALS = 5.0, 5  # nats by which a rival may trail
 MOST_NAMED, SHORT_TABLE = 2, 5
@@ -64,7 +65,10 @@ def selected(ladder: Ladder) -> Finding:
 def _choice(ladder: Ladder) -> tuple[Candidate, bool]:
     """The law if there is one, or else the formula that should predict best for its length; and which it is."""
     if ladder.has_clear_law():
-        return ladder.best(), True
+        best = ladder.best()
+        odd = not (ladder.is_exact(best) or best.form.name or ladder.is_readable(best, periodic=True))
+        named = [each for each in ladder.front() if each.form.name and each.error < ALL_BUT_EXACT] if odd else []
+        return (named[-1], False) if named else (best, True)
     rows = PREDICTING * min(len(ladder.rows), MOST_PREDICTING_ROWS)
     criterion = Criterion(rows, enough=CLOSE_ENOUGH[ladder.task.source])
     law = ladder.best() if ladder.has_clear_law(imprecise=True) else None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from pellucid.data.categories import LabelNumber
+from pellucid.data.categories import Indicator, LabelNumber
 from pellucid.data.columns import Array
 from pellucid.expressions.evaluation import evaluate
 from pellucid.expressions.tree import Call, Expression, Number, multiply, symbols, walk
@@ -25,7 +25,7 @@ class Probes:
     def __init__(
         self, x: Array, inputs: Sequence[str], y: Array, network: Callable[[Array], Array] | None = None
     ) -> None:
-        labels = np.array([isinstance(name, LabelNumber) for name in inputs])
+        labels = np.array([isinstance(name, Indicator | LabelNumber) for name in inputs])
         self.segments, self._inputs = Segments.among(x, PROBES, MARGIN, labels), inputs
         self.points = np.asfortranarray(np.vstack([self.segments.rows, self.segments.points]))
         self._taught = [] if network is None else [network(self.segments.points)]

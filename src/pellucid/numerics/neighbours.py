@@ -16,8 +16,13 @@ MOST_ROWS = 4000
 FEW_LEVELS, STRAY = 30, 1.5
 
 
-def nearest_rows(x: Array, count: int, ranked: bool = True, of: Positions | None = None) -> Positions:
-    """For each row, or each `of` them, up to `count` others that are about the nearest, or else itself."""
+def nearest_rows(
+    x: Array, count: int, ranked: bool = True, of: Positions | None = None, kinds: Positions | None = None
+) -> Positions:
+    """For each row, or each `of` them, up to `count` others that are about the nearest, or else itself.
+
+    Rows of the same one of `kinds` are nearer than any others.
+    """
     if ranked:
         ordered = np.sort(x, axis=0).T
         z = np.array(
@@ -29,6 +34,7 @@ def nearest_rows(x: Array, count: int, ranked: bool = True, of: Positions | None
         z /= z.std(0) + 1e-300
     if z.shape[1] > DIRECTIONS and len(z) > 1:
         z = z @ np.linalg.eigh(np.cov(z.T))[1][:, -DIRECTIONS:]
+    z = z if kinds is None else np.column_stack([z, 1e3 * np.ptp(z) * kinds])
     own = np.arange(len(x)) if of is None else of
     near = KDTree(z).query(z[own], list(range(1, min(count + 1, len(x)) + 1)), eps=0.5)[1]
     others = np.where(near == own[:, None], near[:, :1], near)  # a row's twin may come before it
@@ -71,12 +77,13 @@ class Segments:
     def among(cls, x: Array, count: int, margin: float = 0.0, fixed: np.ndarray | None = None) -> "Segments":
         """A `margin` reaches that share of the way past a row, within each input's range.
 
-        An input of two values, or one marked as `fixed`, keeps the value of the starting row.
+        An input of two values, keeps the value of the starting row. Neighbours share their `fixed` inputs.
         """
         rng = np.random.default_rng(0)
         rows = np.unique(x[spanning_rows(x, MOST_ROWS, rng)], axis=0)
         low, high = rows.min(0), rows.max(0)
-        near = np.hstack([nearest_rows(rows, NEIGHBOURS, ranked) for ranked in (True, False)])
+        kinds = np.unique(rows[:, fixed], axis=0, return_inverse=True)[1] if fixed is not None and fixed.any() else None
+        near = np.hstack([nearest_rows(rows, NEIGHBOURS, ranked, None, kinds) for ranked in (True, False)])
         starts = rng.permutation(max(count, len(rows)))[:count] % len(rows)
         ends = near[starts, rng.integers(near.shape[1], size=count)]
         moving = ~((rows == low) | (rows == high)).all(0) & (True if fixed is None else ~fixed)

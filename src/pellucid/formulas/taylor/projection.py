@@ -37,7 +37,7 @@ WORTH_PROBING = 1e-4  # of the targets' variance
 EXTRA_TERMS = 120  # offered beside those that growth found
 OFFSETS = (np.inf, 6.0, 0.5)  # an input is tried around its centre when that is this many deviations from zero
 MOST_CANCELLATION = 1e8  # how many times larger than the targets' spread the terms may be
-MOST_CANDIDATES = 8
+MOST_CANDIDATES, FEW_ROWS = 8, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,7 +188,10 @@ def _choose(
     design /= np.sqrt(np.einsum("ij,ij->j", design, design)) + 1e-300
     prices = np.array([rule.price(powers) for powers in terms])
     subsets = Subsets(design, target * root, prices, rule)
-    path = subsets.shrinking(subsets.best(list(range(len(found)))).members)[::-1]
+    # On a few rows no square earns its price while another is missing, so the whole quadratic is a start too.
+    quadratic = [place for place, powers in enumerate(terms) if sum(powers) <= 2]
+    starts = [list(range(len(found))), *([quadratic] if len(quadratic) + 3 <= len(x) <= FEW_ROWS else [])]
+    path = subsets.shrinking(min(map(subsets.best, starts), key=lambda subset: subset.length).members)[::-1]
     lengths = _validated_lengths(path, design, target * root, prices, rule)
     size = int(np.argmin(lengths))
     chosen = [terms[member] for member in path[size].members]
