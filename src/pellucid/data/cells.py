@@ -25,6 +25,7 @@ _WITH_UNIT = re.compile(
     r"([-+(]?)([$€£¥₹]?) ?([-+]?[0-9.,][0-9.,'’ ]*(?:[eE][-+]?[0-9]+)?[-)]?)"
     r" ?((?:[^\W\d_]|[%‰°$€£¥₹])[\w°/^·*-]{0,11})?"
 )
+_LIMIT = re.compile(r"=?([<≤⩽≦>≥⩾≧])=? ?(.+)")
 _LONGEST_NUMBER = 80
 
 _MONTH_ENDING = r"(?:r?uary?|ch|il|[eyizt]|ust|t?[eo]m?ber)?\.?"
@@ -80,6 +81,12 @@ def split_unit(text: str) -> tuple[str, str]:
     if found is None or not (found[2] or found[4]):
         return text, ""
     return f"{found[1]}{found[3].strip()}", f"{found[2]}{found[4] or ''}"
+
+
+def split_limit(text: str) -> tuple[int, str]:
+    """`< 0.4 mg` as -1 and `0.4`; `≥900` as 1 and `900`. Any other text comes back with 0."""
+    found = _LIMIT.fullmatch(tidy(text).replace("＜", "<").replace("＞", ">"))
+    return (-1 if found[1] in "<≤⩽≦" else 1, split_unit(found[2])[0]) if found else (0, text.strip())
 
 
 def is_number(text: str) -> bool:

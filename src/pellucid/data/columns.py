@@ -17,6 +17,7 @@ from pellucid.errors import PellucidError
 
 Array = NDArray[np.float64]
 Positions = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 
 def default_names(prefix: str, count: int) -> tuple[str, ...]:
@@ -80,18 +81,18 @@ def _framed(values: Any) -> pd.DataFrame:
 
 def as_numbers(column: pd.Series) -> Array | None:
     """The column in float64 with NaN where a value is missing, or None if it holds anything but real numbers."""
-    if column.dtype.kind in "mMc":
-        return None
-    if column.dtype.kind in "fiub":
-        return column.to_numpy(dtype=np.float64, na_value=np.nan)
-    if any(_real(value) is None for value in column.iloc[:16].dropna()):  # most text shows at once
-        return None
+    if column.dtype.kind not in "fiub" and any(_real(value) is None for value in column.iloc[:16].dropna()):
+        return None  # most text shows at once
     numbers, text = numbers_and_text(column)
     return None if text.any() else numbers
 
 
-def numbers_and_text(column: pd.Series) -> tuple[Array, NDArray[np.bool_]]:
+def numbers_and_text(column: pd.Series) -> tuple[Array, Mask]:
     """The real numbers in a column of any type, NaN elsewhere, and the rows that hold text in place of one."""
+    if column.dtype.kind in "fiub":
+        return column.to_numpy(dtype=np.float64, na_value=np.nan), np.zeros(len(column), bool)
+    if column.dtype.kind in "mMc":
+        return np.full(len(column), np.nan), np.ones(len(column), bool)
     try:
         codes, values = pd.factorize(column)
     except TypeError:  # lists and the like
@@ -100,9 +101,9 @@ def numbers_and_text(column: pd.Series) -> tuple[Array, NDArray[np.bool_]]:
     return np.array(read, dtype=np.float64)[codes], np.array([number is None for number in read])[codes]
 
 
-def first_text(column: pd.Series) -> str:
+def first_text(column: pd.Series, text: Mask) -> str:
     """The first value that is not a number, and its row, for a message."""
-    first = int(numbers_and_text(column)[1].argmax())
+    first = int(text.argmax())
     return f"{str(column.iloc[first])[:40]!r} in row {column.index[first]}"
 
 
@@ -118,13 +119,12 @@ def _real(value: Any) -> float | None:
 def as_matrix(frame: pd.DataFrame) -> Array:
     matrix = np.empty(frame.shape)
     for index, name in enumerate(frame.columns):
-        numbers = as_numbers(frame[name])
-        if numbers is None:
+        matrix[:, index], text = numbers_and_text(frame[name])
+        if text.any():
             raise PellucidError(
-                f"Column {name!r} does not hold real numbers: it has {first_text(frame[name])}. "
+                f"Column {name!r} does not hold real numbers: it has {first_text(frame[name], text)}. "
                 "Convert it, or choose another column."
             )
-        matrix[:, index] = numbers
     return matrix
 
 

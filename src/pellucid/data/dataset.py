@@ -3,16 +3,18 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from pellucid.checks import Checks, Concern
+from pellucid.checks import Checks, Concern, Note
 from pellucid.data.categories import Indicator
-from pellucid.data.columns import Array, Positions, as_frame, as_matrix, as_numbers, matched
-from pellucid.data.kinds import encode, left_out, required_inputs, required_numbers
+from pellucid.data.censoring import read_target
+from pellucid.data.codes import without_codes
+from pellucid.data.columns import Array, Mask, Positions, as_frame, as_matrix, matched
+from pellucid.data.kinds import encodings, joined, left_out, required_inputs
+from pellucid.data.pairing import require_beside, require_paired, require_same_order
 from pellucid.display import counted, listed, quoted
 from pellucid.errors import PellucidError
 
@@ -41,6 +43,7 @@ class Dataset:
     censoring: np.ndarray | None = None  # (rows, outputs) -1 where the true value is below `y`, and 1 where above
     units: Mapping[str, str] = field(default_factory=dict)  # by input and output, where known
     numbered: Mapping[str, Array] = field(default_factory=dict)  # labels that are no input of a network, by LabelNumber
+    missing: Mapping[str, Mask] = field(default_factory=dict)  # by input, the rows where `x` holds its median instead
 
     def __len__(self) -> int:
         return len(self.x)
@@ -65,7 +68,21 @@ class Dataset:
             sigma=None if self.sigma is None else self.sigma[rows],
             censoring=None if self.censoring is None else self.censoring[rows],
             numbered={name: values[rows] for name, values in self.numbered.items()},
+            missing={name: gaps[rows] for name, gaps in self.missing.items() if gaps[rows].any()},
         )  # fmt: skip
+
+    def lacking(self, inputs: Iterable[str]) -> Mask:
+        """The rows in which any of these inputs is missing."""
+        return np.any([np.zeros(len(self), bool), *(self.missing[n] for n in inputs if n in self.missing)], axis=0)
+
+    def complete_in(self, inputs: Iterable[str]) -> Self:
+        """The rows that have all of these inputs."""
+        gaps = {name: self.missing[name] for name in inputs if name in self.missing}
+        if not gaps:
+            return self
+        kept = np.flatnonzero(~self.lacking(gaps))
+        _require_rows(len(kept), len(self.given), self.measured, gaps)
+        return replace(self.take(kept), checks=(*self.checks, _incomplete(gaps, self.labels)))
 
     def output(self, index: int) -> Self:
         return self.outputs_at([index] if self.measured else [])
@@ -96,7 +113,8 @@ class Dataset:
 
     def distinct(self) -> Self:
         """One row for each set of exact copies, with the weight of them all. Copies are no further evidence."""
-        codes = copies(self.x, np.column_stack([self.y, *self.numbered.values()]))
+        apart = [] if self.censoring is None else [self.censoring.any(1) * (self.kept + 1)]  # a shared limit is no copy
+        codes = copies(self.x, np.column_stack([self.y, *self.numbered.values(), *apart]))
         if codes.max() + 1 in (len(self), *range(FEWEST_ROWS)):
             return self
         merged = replace(self, weights=np.bincount(codes, self.weights).astype(float)[codes], sigma=None)
@@ -145,32 +163,35 @@ def dataset(
     sigma: Any = None,
     inputs: Sequence[str] | None = None,
     by_name: bool = True,
+    keep_gaps: bool = False,
 ) -> Dataset:
     """Check and convert what a user passed. A Dataset passes through. Text of a few labels becomes indicators.
 
     Without `y`, `X` may be a dict of (low, high) ranges, which is filled with evenly spread points.
     `inputs` are the columns that a model needs; they are found by name if `by_name` and `X` has names.
+    `keep_gaps` keeps the rows that lack an input, for a caller that finds out which inputs it needs.
     """
     if isinstance(X, Dataset):
-        return X if inputs is None else _with_inputs(X, inputs, by_name)
-    frame, targets, named = frames(X, y)
-    if inputs is None:
-        columns, checks = _encoded(frame)
-    else:
-        columns, checks = _model_columns(frame, inputs, named[0], by_name)
+        data = X if keep_gaps else X.complete_in(X.inputs)
+        return data if inputs is None else _with_inputs(data, inputs, by_name)
+    frame, targets, named, paired = frames(X, y, sample_weight=sample_weight, groups=groups, sigma=sigma)
+    columns, checks = input_columns(frame, inputs, named[0], by_name)
     if all(named) and (both := [name for name in columns if name in targets.columns]):
         raise PellucidError(f"{quoted(both)} is both an input and a target. Remove it from X.")
-    return assemble(columns, targets, sample_weight, groups, named, checks, sigma)
+    return assemble(columns, targets, sample_weight, groups, named, (*paired, *checks), sigma, keep_gaps)
 
 
-def frames(X: Any, y: Any) -> tuple[pd.DataFrame, pd.DataFrame, tuple[bool, bool]]:
+def frames(X: Any, y: Any, **beside: Any) -> tuple[pd.DataFrame, pd.DataFrame, tuple[bool, bool], Checks]:
     """Inputs and targets, paired row by row under the labels of `X`, and whether the user named each."""
     if y is None and isinstance(X, Mapping) and X and all(np.shape(bounds) == (2,) for bounds in X.values()):
         X = _points_in(X)
     frame, inputs_named = as_frame(X, "x")
     targets, outputs_named = (frame[[]], False) if y is None else as_frame(y, "y")
     _require_length("y", len(targets), len(frame))
-    _require_same_order("y", y, frame.index)
+    checks = require_paired(frame, y)
+    for name, values in beside.items():
+        require_same_order(name, values, frame.index)
+        require_beside(name, values, y)
     targets = targets.set_axis(frame.index)
     if (
         isinstance(y, pd.Series)
@@ -179,7 +200,7 @@ def frames(X: Any, y: Any) -> tuple[pd.DataFrame, pd.DataFrame, tuple[bool, bool
         and not frame[y.name].equals(targets[y.name])
     ):
         targets, outputs_named = targets.set_axis(["y"], axis=1), False  # pandas names `2 * X["a"]` after its input
-    return frame, targets, (inputs_named, outputs_named)
+    return frame, targets, (inputs_named, outputs_named), checks
 
 
 def assemble(
@@ -190,47 +211,65 @@ def assemble(
     named: tuple[bool, bool],
     checks: Checks,
     sigma: Any = None,
+    keep_gaps: bool = False,
 ) -> Dataset:
-    """The complete rows of positive weight. `targets` has a label for each row, even when it has no columns."""
-    labels, measured = targets.index, {}
-    _require_same_order("groups", groups, labels)
+    """The usable rows of positive weight. `targets` has a label for each row, even when it has no columns."""
+    labels, read = targets.index, {name: read_target(targets[name]) for name in targets.columns}
     if sigma is not None and sample_weight is not None:
         raise PellucidError("Weights and sigma both say how precise each row is. Give only one of them.")
-    _require_same_order("sigma", sigma, labels)
-    _require_same_order("sample_weight", sample_weight, labels)
-    for name in targets.columns:
-        measured[name], concerns = required_numbers(targets[name], "target")
-        checks += concerns
+    checks += tuple(check for target in read.values() for check in target.checks)
     sigma = None if sigma is None else _known_errors(sigma, len(labels))
     weights = _weights(sample_weight, len(labels)) if sigma is None else np.square(sigma.min() / sigma)
-    usable, gaps = weights > 0, {}
-    for name, values in [*columns.items(), *measured.items()]:
-        if not np.isfinite(values).all():
-            _refuse_infinities(name, np.isinf(values) & usable, labels)
-            if np.isnan(values).any():
-                gaps[name.column if isinstance(name, Indicator) else name] = np.isnan(values)
-    if gaps:
-        incomplete = np.any(list(gaps.values()), axis=0)
-        usable &= ~incomplete
-        note = (
-            f"Left out {counted(int(incomplete.sum()), 'row')} with missing values in {quoted(gaps)}: "
-            f"{listed(labels[incomplete])}."
-        )
-        checks += (Concern(note) if incomplete.mean() > MANY_MISSING else note,)
-    kept, fewest = np.flatnonzero(usable), FEWEST_ROWS if measured else 1
-    if len(kept) < fewest:
-        raise PellucidError(
-            f"Only {counted(len(kept), 'row')} of {len(labels):,} can be used, and at least {fewest} "
-            f"{'are' if measured else 'is'} needed. "
-            + (f"Fill in the missing values in {quoted(gaps)}, or leave such inputs out." if gaps else "Add more rows.")
-        )
+    usable, gaps, columns, measured = weights > 0, {}, dict(columns), {name: t.values for name, t in read.items()}
+    for part in (columns, measured):
+        for name, given in part.items():
+            part[name], notes = without_codes(name, given)
+            if part is measured:  # ">999" is a limit, however far it lies
+                part[name] = np.where(read[name].sides, given, part[name])
+            if not np.isfinite(values := part[name]).all():
+                _refuse_infinities(name, np.isinf(values) & usable, labels)
+                if np.isnan(values).any():
+                    gaps[name], checks = np.isnan(values), checks + notes
+    if required := {name: rows for name, rows in gaps.items() if name in measured or not keep_gaps}:
+        usable &= ~np.any(list(required.values()), axis=0)
+        checks += (_incomplete(required, labels),)
+    kept = np.flatnonzero(usable)
+    _require_rows(len(kept), len(labels), bool(measured), required)
     x, y = (_stacked(list(part.values()), kept) for part in (columns, measured))
+    missing = {name: gaps[name][kept] for name in columns if name in gaps and gaps[name][kept].any()}
+    for column, rows in ((x[:, index], missing[name]) for index, name in enumerate(columns) if name in missing):
+        column[rows] = 0.0 if rows.all() else np.quantile(column[~rows], 0.5, method="lower")
     weights = weights[kept] / weights[kept].max()  # first by the largest, so that the mean cannot overflow
-    codes = _group_codes(groups, len(labels), kept)
+    codes, sides = _group_codes(groups, len(labels), kept), [target.sides[kept] for target in read.values()]
     return Dataset(
         x, y, tuple(columns), tuple(measured), weights / weights.mean(), codes, labels, kept, *named, checks,
-        None if sigma is None else sigma[kept],
+        None if sigma is None else sigma[kept], np.column_stack(sides) if np.any(sides) else None, missing=missing,
     )  # fmt: skip
+
+
+def _sources(names: Iterable[str]) -> str:
+    return quoted(dict.fromkeys(name.column if isinstance(name, Indicator) else name for name in names))
+
+
+def _incomplete(gaps: Mapping[str, Mask], labels: pd.Index) -> Note:
+    rows = np.any(list(gaps.values()), axis=0)
+    said = (
+        f"Left out {counted(int(rows.sum()), 'row')} with missing values in {_sources(gaps)}: {listed(labels[rows])}."
+    )
+    return (Concern if rows.mean() > MANY_MISSING else Note)(said, "missing values")
+
+
+def _require_rows(count: int, given: int, measured: bool, gaps: Mapping[str, Mask]) -> None:
+    if count < (fewest := FEWEST_ROWS if measured else 1):
+        raise PellucidError(
+            f"Only {counted(count, 'row')} of {given:,} can be used, and at least {fewest} "
+            f"{'are' if measured else 'is'} needed. "
+            + (
+                f"Fill in the missing values in {_sources(gaps)}, or leave such inputs out."
+                if gaps
+                else "Add more rows."
+            )
+        )
 
 
 def require_varying_targets(data: Dataset) -> None:
@@ -254,28 +293,23 @@ def _with_inputs(data: Dataset, inputs: Sequence[str], by_name: bool) -> Dataset
     return replace(data, x=np.ascontiguousarray(data.x[:, order]), inputs=names)
 
 
-def _encoded(frame: pd.DataFrame) -> tuple[dict[str, Array], Checks]:
-    columns: dict[str, Array] = {}
-    checks: Checks = ()
-    reasons = {}
-    for name in frame.columns:
-        encoding = encode(frame[name], chain(frame.columns, columns))
-        columns |= encoding.columns
-        checks += encoding.checks
-        if encoding.unusable:
-            reasons[name] = encoding.unusable
-    if not columns:
-        raise PellucidError("X has no column of numbers to use as an input. Give at least one.")
-    return columns, (*left_out(reasons), *checks)
-
-
-def _model_columns(
-    frame: pd.DataFrame, inputs: Sequence[str], named: bool, by_name: bool
+def input_columns(
+    frame: pd.DataFrame, inputs: Sequence[str] | None, named: bool, by_name: bool = True
 ) -> tuple[dict[str, Array], Checks]:
+    """Every column that can be an input, or else the `inputs` that a model needs."""
+    if inputs is None:
+        encoded = encodings(frame)
+        columns, checks = joined(encoded.values())
+        if not columns:
+            raise PellucidError("X has no column of numbers to use as an input. Give at least one.")
+        return columns, (*left_out({name: e.unusable for name, e in encoded.items() if e.unusable}), *checks)
     if named and by_name:
         return required_inputs(matched(frame, inputs, True), inputs)
-    text = [] if frame.shape[1] == len(inputs) else [name for name in frame if as_numbers(frame[name]) is None]
-    frame = frame.drop(columns=text)
+    text = []
+    if frame.shape[1] != len(inputs):
+        encoded = encodings(frame)
+        text = [name for name, each in encoded.items() if not each.is_plain]
+        frame = pd.DataFrame(joined(each for each in encoded.values() if each.is_plain)[0], frame.index)
     if not named and frame.shape[1] == len(inputs):
         frame = frame.set_axis(list(inputs), axis=1)
     frame = matched(frame, inputs, False)
@@ -306,18 +340,6 @@ def _points_in(ranges: Mapping[str, Any]) -> pd.DataFrame:
 def _require_length(name: str, found: int, rows: int) -> None:
     if found != rows:
         raise PellucidError(f"X has {counted(rows, 'row')} but {name} has {found:,}. Give one for each row.")
-
-
-def _require_same_order(name: str, values: Any, labels: pd.Index) -> None:
-    """Rows are paired by position, where pandas would pair them by label. Labels 0, 1, 2, ... on X tell nothing."""
-    if not isinstance(values, pd.Series | pd.DataFrame) or labels.equals(pd.RangeIndex(len(labels))):
-        return
-    own = values.index
-    if len(own) == len(labels) and not own.equals(labels) and own.is_unique and own.isin(labels).all():
-        raise PellucidError(
-            f"X and {name} have the same row labels in another order. Give {name}.loc[X.index] to pair the rows by "
-            f"label, or {name}.to_numpy() to pair them by position."
-        )
 
 
 def _weights(sample_weight: Any, rows: int) -> Array:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from pellucid.checks import Checks, Concern
 from pellucid.data.categories import indicators, label_counts
-from pellucid.data.cells import is_date, is_missing, is_number, split_unit
-from pellucid.data.columns import Array, as_numbers, first_text, numbers_and_text
+from pellucid.data.cells import is_date, is_number, split_unit
+from pellucid.data.columns import Array, Mask, first_text, numbers_and_text
 from pellucid.display import counted, listed, quoted
 from pellucid.errors import PellucidError
 
@@ -27,11 +27,36 @@ class Encoding:
     checks: Checks = ()
     unusable: str = ""
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the column held nothing but numbers."""
+        return bool(self.columns) and not self.checks
+
+
+def encodings(frame: pd.DataFrame, asked_for: bool = False) -> dict[str, Encoding]:
+    """Of every column. Each is read here, and only here."""
+    found, taken = {}, set(frame.columns)
+    for name in frame.columns:
+        found[name] = encode(frame[name], taken, asked_for)
+        taken.update(found[name].columns)
+    return found
+
+
+def joined(encoded: Iterable[Encoding]) -> tuple[dict[str, Array], Checks]:
+    parts = list(encoded)
+    columns = {name: values for part in parts for name, values in part.columns.items()}
+    return columns, tuple(check for part in parts for check in part.checks)
+
 
 def encode(column: pd.Series, taken: Iterable[str], asked_for: bool = False) -> Encoding:
     """Numbers as they are, stray text among numbers as missing, and a few labels as indicators."""
     name = str(column.name)
-    if (numbers := as_numbers(column)) is not None:
+    spaced = column.iloc[:: max(1, len(column) // SAMPLE)]
+    numbers, text = numbers_and_text(spaced)
+    if len(spaced) < len(column):  # a long column of plain words is not worth reading
+        wordy = text.any() and np.isnan(numbers).all()
+        numbers, text = (np.full(len(column), np.nan), column.notna().to_numpy()) if wordy else numbers_and_text(column)
+    if not text.any():
         return Encoding({name: numbers})
     if column.dtype.kind == "c":
         return Encoding(unusable="complex column")
@@ -45,12 +70,10 @@ def encode(column: pd.Series, taken: Iterable[str], asked_for: bool = False) -> 
     most = MOST_CATEGORIES_ASKED_FOR if asked_for else min(MOST_CATEGORIES, len(present) // ROWS_PER_CATEGORY)
     labels = label_counts(column) if len(set(sample)) <= 2 * MOST_CATEGORIES_ASKED_FOR else None
     few = labels is not None and len(labels) <= most
-    if any(is_number(value) or is_missing(value) for value in sample):
-        numbers, text = numbers_and_text(column)
-        count = np.count_nonzero(~np.isnan(numbers))
-        graded = few and text.sum() > max(1, count / 10)  # such as 2, 4 and "more"
-        if count > text.sum() and not graded:
-            return Encoding({name: numbers}, (_stray(column, text),))
+    count = np.count_nonzero(~np.isnan(numbers))
+    graded = few and text.sum() > max(1, count / 10)  # such as 2, 4 and "more"
+    if count > text.sum() and not graded:
+        return Encoding({name: numbers}, stray_text(column, "input", numbers, text))
     if labels is not None and len(labels) < 2:
         return Encoding(unusable="constant column" if labels else "empty column")
     if labels is not None and few:
@@ -65,7 +88,7 @@ def encode(column: pd.Series, taken: Iterable[str], asked_for: bool = False) -> 
         return Encoding(checks=(note,), unusable="text column")
     if 5 * sum(is_number(split_unit(value)[0]) for value in sample) > len(sample):
         concern = Concern(
-            f"Column {name!r} mixes numbers with text such as {first_text(column)}, and was not used. "
+            f"Column {name!r} mixes numbers with text such as {first_text(column, text)}, and was not used. "
             "Write plain numbers in it to use it."
         )
         return Encoding(checks=(concern,), unusable="text column")
@@ -73,16 +96,9 @@ def encode(column: pd.Series, taken: Iterable[str], asked_for: bool = False) -> 
 
 
 def required_numbers(column: pd.Series, role: str) -> tuple[Array, Checks]:
-    """A column that has to be numbers, such as a target. Stray text in it counts as missing."""
-    if (numbers := as_numbers(column)) is not None:
-        return numbers, ()
+    """A column that has to be numbers, such as a model's input."""
     numbers, text = numbers_and_text(column)
-    if (~np.isnan(numbers)).sum() <= text.sum():
-        raise PellucidError(
-            f"The {role} {column.name!r} does not hold real numbers: it has {first_text(column)}. "
-            "Convert it, or choose another column."
-        )
-    return numbers, (_stray(column, text),)
+    return numbers, stray_text(column, role, numbers, text)
 
 
 def required_inputs(frame: pd.DataFrame, names: Sequence[str]) -> tuple[dict[str, Array], Checks]:
@@ -96,10 +112,19 @@ def left_out(reasons: dict[str, str]) -> Checks:
     return tuple(f"Left out {counted(len(names), kind)}: {quoted(names)}." for kind, names in kinds.items())
 
 
-def _stray(column: pd.Series, text: np.ndarray) -> Concern:
+def stray_text(column: pd.Series, role: str, numbers: Array, text: Mask) -> Checks:
+    """Text among numbers counts as missing. A column that is mostly text is refused."""
+    if not text.any():
+        return ()
+    if (~np.isnan(numbers)).sum() <= text.sum():
+        raise PellucidError(
+            f"The {role} {column.name!r} does not hold real numbers: it has {first_text(column, text)}. "
+            "Convert it, or choose another column."
+        )
     rows = column.index[text]
-    return Concern(
-        f"Column {column.name!r} holds numbers but for {first_text(column)}"
+    said = (
+        f"Column {column.name!r} holds numbers but for {first_text(column, text)}"
         + (f", and other text in {'rows' if len(rows) > 2 else 'row'} {listed(rows[1:])}" if len(rows) > 1 else "")
         + ". Such text counts as missing: correct it to use the row."
     )
+    return (Concern(said),)

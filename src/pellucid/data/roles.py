@@ -4,10 +4,8 @@ import re
 
 import numpy as np
 
-from pellucid.checks import Checks, Concern
 from pellucid.data.cells import folded
 from pellucid.data.columns import Array
-from pellucid.data.dataset import Dataset
 
 _THING = "row|line|run|sample|specimen|test|trial|case|obs|observation|record|entry|item|experiment|serial"
 _COUNTER = re.compile(rf"(?:(?:{_THING}|exp|s|sr|sl) ?)?(?:no|nr|num|number|index|idx|#)|{_THING}")
@@ -19,8 +17,6 @@ _PROGRESS = re.compile(
     r"|months?|years?|period|generation|order|degree|depth|distance|position|length|size|dose|temperature)(?: .*)?"
 )
 ROW_NUMBER = "row-number column"
-NEARLY_EQUAL = 0.4  # root mean square difference from the target, over the target's standard deviation
-SAME_BUT_FOR_UNITS = 0.9995  # correlation
 
 
 def unfit_as_input(name: str, values: Array) -> str:
@@ -57,26 +53,6 @@ def counts_rows(values: Array) -> bool:
 def names_a_quantity(name: str) -> bool:
     """Whether the name is that of something which may well advance by one with each row."""
     return _PROGRESS.fullmatch(_words(name)) is not None
-
-
-def copies_of_targets(data: Dataset) -> Checks:
-    """A Concern for each input that nearly equals a target, in the same units or, beside other inputs, in others."""
-    rows = slice(None, None, max(1, len(data) // 20_000))
-    x, concerns, several = data.x[rows], [], len(data.inputs) > 1  # a lone input is meant to follow the target
-    for target, y in zip(data.outputs, data.y[rows].T, strict=True):
-        with np.errstate(all="ignore"):  # constant or huge columns give NaN, which passes no test below
-            correlations = (x - x.mean(0)).T @ (y - y.mean()) / (len(y) * x.std(0) * y.std())
-            gaps = np.sqrt(((x - y[:, None]) ** 2).mean(0)) / y.std()
-        for name, correlation, gap in zip(data.inputs, correlations, gaps, strict=True):
-            if gap < NEARLY_EQUAL / 10 or (several and (gap < NEARLY_EQUAL or abs(correlation) > SAME_BUT_FOR_UNITS)):
-                concerns.append(
-                    Concern(
-                        f"The input {name!r} nearly equals the target {target!r}"
-                        f"{'' if gap < NEARLY_EQUAL else ' but for its scale'} (correlation {correlation:.4f}). "
-                        "If it is another result and not a cause, leave it out with --ignore."
-                    )
-                )
-    return tuple(concerns)
 
 
 def _words(name: str) -> str:

@@ -1,18 +1,32 @@
 """Choosing the targets, inputs, weights and groups among a table's columns."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import pandas as pd
 
 from pellucid.checks import Checks, Concern
 from pellucid.data.categories import Indicator, with_indicators
-from pellucid.data.columns import Array, as_frame, as_numbers, find_column, stands_for
-from pellucid.data.dataset import FEWEST_ROWS, Dataset, assemble, dataset, frames, require_varying_targets
-from pellucid.data.kinds import MOST_CATEGORIES_ASKED_FOR, encode, left_out, required_inputs, required_numbers
-from pellucid.data.roles import ROW_NUMBER, copies_of_targets, counts_rows, names_a_quantity, unfit_as_input
+from pellucid.data.columns import Array, as_frame, find_column, stands_for
+from pellucid.data.dataset import (
+    FEWEST_ROWS,
+    Dataset,
+    assemble,
+    dataset,
+    frames,
+    input_columns,
+    require_varying_targets,
+)
+from pellucid.data.derived import with_copies_named, with_doubts, without_derived
+from pellucid.data.kinds import (
+    MOST_CATEGORIES_ASKED_FOR,
+    encodings,
+    joined,
+    left_out,
+    required_inputs,
+    required_numbers,
+)
+from pellucid.data.roles import ROW_NUMBER, counts_rows, names_a_quantity, unfit_as_input
 from pellucid.display import counted, quoted
 from pellucid.errors import PellucidError
 
@@ -32,12 +46,14 @@ def select(
     group: str | None = None,
     model_inputs: Sequence[str] | None = None,
     model_width: int | None = None,
+    keep_gaps: bool = False,
 ) -> Dataset:
     """The rows of `frame` that can be used. A column goes by its name, in any case, or by its position from 1.
 
     inputs:       exactly these columns. By default every other column that can be an input; the checks name the rest.
     model_inputs: the input names of a model that has them. Exactly those are used, in that order.
     model_width:  the number of inputs of a model without names, which takes the columns by position.
+    keep_gaps:    as in `dataset`.
     """
     frame, named = as_frame(frame, "x")
     available = list(frame.columns)
@@ -66,8 +82,9 @@ def select(
         (named or model_inputs is not None, named),
         checks,
         required_numbers(frame[sigmas[0]], "error")[0] if sigmas else None,
+        keep_gaps,
     )
-    return _reviewed(data)
+    return _reviewed(data, bool(chosen), model_inputs is not None or model_width is not None)
 
 
 def select_inputs(
@@ -79,20 +96,37 @@ def select_inputs(
     sigma: Any = None,
     model_inputs: Sequence[str] | None = None,
     model_width: int | None = None,
+    asked_for: bool = False,
+    keep_gaps: bool = False,
 ) -> Dataset:
-    """`select` for inputs and targets that are given apart. Every column of a bare array is an input."""
+    """`select` for inputs and targets that are given apart. Every column of a bare array is an input.
+
+    asked_for: whether the user named every column of `X` as an input.
+    """
     if isinstance(X, Dataset):
-        return dataset(X, inputs=model_inputs)
-    frame, targets, named = frames(X, y)
-    if not named[0] or y is None:
-        return _reviewed(dataset(X, y, sample_weight, groups, sigma=sigma, inputs=model_inputs))
-    if named[1]:
+        return dataset(X, inputs=model_inputs, keep_gaps=keep_gaps)
+    frame, targets, named, paired = frames(X, y, sample_weight=sample_weight, groups=groups, sigma=sigma)
+    if all(named):
         frame = frame.drop(columns=frame.columns.intersection(targets.columns))
-    if model_inputs is not None:
-        columns, checks = _for_model(frame, model_inputs, list(frame.columns), False)
+    if not named[0] or y is None:
+        columns, checks = input_columns(frame, model_inputs, named[0])
+    elif model_inputs is not None:
+        columns, checks = _for_model(frame, model_inputs, list(frame.columns), asked_for)
     else:
-        columns, checks = _automatic(frame, model_width, True)
-    return _reviewed(assemble(columns, targets, sample_weight, groups, named, checks, sigma))
+        columns, checks = _asked_for(frame) if asked_for else _automatic(frame, model_width, True)
+    data = assemble(columns, targets, sample_weight, groups, named, (*paired, *checks), sigma, keep_gaps)
+    return _reviewed(data, asked_for, model_inputs is not None or model_width is not None)
+
+
+def only(X: Any, inputs: Names | None, by: Names | None = None) -> Any:
+    """The columns of `X` that the user named as inputs or as labels, or else all of it."""
+    if inputs is None:
+        return X
+    if isinstance(X, Dataset):
+        raise PellucidError("These rows have their inputs chosen already. Leave out inputs.")
+    frame = as_frame(X, "x")[0]
+    names = (find_column(name, list(frame.columns)) for name in (*_sequence(inputs), *_sequence(by)))
+    return frame[list(dict.fromkeys(names))]
 
 
 def under_names(frame: pd.DataFrame, names: Sequence[str], chosen: Sequence[str]) -> pd.DataFrame:
@@ -105,16 +139,15 @@ def under_names(frame: pd.DataFrame, names: Sequence[str], chosen: Sequence[str]
 
 
 def _automatic(frame: pd.DataFrame, model_width: int | None, measured: bool) -> tuple[Columns, Checks]:
-    if model_width is not None:
-        numeric = [name for name in frame.columns if as_numbers(frame[name]) is not None]
-        if model_width in (len(numeric), frame.shape[1]):
-            used = numeric if len(numeric) == model_width else list(frame.columns)
-            columns, checks = required_inputs(frame[used], used)
-            return columns, (*checks, *left_out({name: "text column" for name in frame.columns if name not in used}))
+    encoded = encodings(frame)
+    plain = [name for name, each in encoded.items() if each.is_plain]
+    if model_width == len(plain) or (model_width == frame.shape[1] and all(n in encoded[n].columns for n in encoded)):
+        used = plain if len(plain) == model_width else list(encoded)
+        columns, checks = joined(encoded[name] for name in used)
+        return columns, (*checks, *left_out({name: "text column" for name in encoded if name not in used}))
     columns, checks, reasons = {}, (), {}
     measured = measured and len(frame) >= FEWEST_ROWS  # with fewer, the trouble is not that a column is constant
-    for name in frame.columns:
-        encoding = encode(frame[name], chain(frame.columns, columns))
+    for name, encoding in encoded.items():
         first = next(iter(encoding.columns.values()), None)
         reason = encoding.unusable if first is None else unfit_as_input(name, first)
         if first is None and 2 * frame[name].count() < len(frame):
@@ -149,10 +182,8 @@ def _automatic(frame: pd.DataFrame, model_width: int | None, measured: bool) -> 
 
 
 def _asked_for(frame: pd.DataFrame) -> tuple[Columns, Checks]:
-    columns: Columns = {}
-    checks: Checks = ()
-    for name in frame.columns:
-        encoding = encode(frame[name], chain(frame.columns, columns), asked_for=True)
+    encoded = encodings(frame, asked_for=True)
+    for name, encoding in encoded.items():
         if encoding.unusable:
             advice = (
                 "Add a column with the time elapsed, as a number, and use that."
@@ -160,9 +191,7 @@ def _asked_for(frame: pd.DataFrame) -> tuple[Columns, Checks]:
                 else f"Choose columns of numbers, or of 2 to {MOST_CATEGORIES_ASKED_FOR} categories."
             )
             raise PellucidError(f"{name!r} is a {encoding.unusable} and cannot be an input. {advice}")
-        columns |= encoding.columns
-        checks += encoding.checks
-    return columns, checks
+    return joined(encoded.values())
 
 
 def _for_model(frame: pd.DataFrame, names: Sequence[str], whole: list[str], chosen: bool) -> tuple[Columns, Checks]:
@@ -194,10 +223,10 @@ def _aliases(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, str]:
     return {found: str(name) for name in wanted if name not in frame.columns and (found := stands_for(name, spare))}
 
 
-def _reviewed(data: Dataset) -> Dataset:
+def _reviewed(data: Dataset, asked_for: bool, for_model: bool) -> Dataset:
     if data.measured:
         require_varying_targets(data)
-    return replace(data, checks=(*data.checks, *copies_of_targets(data)))
+    return with_copies_named(data) if asked_for else with_doubts(data) if for_model else without_derived(data)
 
 
 def _sequence(names: Names | None) -> Sequence[str]:

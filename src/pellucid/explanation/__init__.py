@@ -10,7 +10,7 @@ import numpy as np
 from pellucid.checks import Concern
 from pellucid.data.dataset import Dataset
 from pellucid.data.labels import with_labels
-from pellucid.data.selection import select_inputs
+from pellucid.data.selection import only, select_inputs
 from pellucid.errors import PellucidError
 from pellucid.explanation.accounts import of_network_alone, of_new_network, of_users_network
 from pellucid.explanation.results import Account, Explanation
@@ -40,6 +40,7 @@ def explain(
     units: Mapping[str, str] | None = None,
     shape: Mapping[str, Any] | None = None,
     by: str | Sequence[str] | None = None,
+    inputs: Sequence[str] | None = None,
     tolerance: Tolerance | None = None,
     functions: Iterable[str] | None = None,
     max_size: int | None = None,
@@ -60,7 +61,8 @@ def explain(
     """
     fitter = Fitter(seed, n_jobs, open_device(device))
     settings = Settings(rows=rows, seed=seed, n_jobs=n_jobs, device=fitter.device)
-    model, data = _opened(X, y, model, by, sample_weight=sample_weight, groups=groups, sigma=sigma)
+    given = {"sample_weight": sample_weight, "groups": groups, "sigma": sigma, "asked_for": inputs is not None}
+    model, data = _opened(only(X, inputs, by), y, model, by, **given)
     request = Request("auto", tolerance, functions, smooth, max_size, effort, n_jobs, form, start, bounds, shape)
     data = replace(data, units={**data.units, **(units or {})})
     if model is None and not data.measured:
@@ -95,7 +97,7 @@ def _of_output(
 
 def _opened(X: Any, y: Any, model: Any, by: Any, **rows: Any) -> tuple[Model | None, Dataset]:
     if model is None:
-        return None, with_labels(X, by, lambda rest: select_inputs(rest, y, **rows), False)
+        return None, with_labels(X, by, lambda rest: select_inputs(rest, y, **rows, keep_gaps=True), False)
     model = load(model)
     known: dict[str, Any] = {"model_inputs": model.inputs} if model.inputs_named else {"model_width": len(model.inputs)}
     model, data = bind(model, select_inputs(X, y, **rows, **known))

@@ -19,6 +19,7 @@ from pellucid.kernels import network_smoothers
 from pellucid.kernels.results import Smoother
 from pellucid.kernels.settings import Settings
 from pellucid.network.fitting import Fitter
+from pellucid.network.fitting.relevance import rows_to_search
 from pellucid.network.model import Model
 from pellucid.numerics.clusters import find_blocks
 from pellucid.progress import tracked
@@ -62,7 +63,7 @@ def of_network_alone(model: Model, data: Dataset, request: Request, seed: int, o
 
 
 def of_new_network(data: Dataset, request: Request, fitter: Fitter) -> Account:
-    return _account(Studied.new(data, request, fitter))
+    return _account(Studied.new(rows_to_search(data, replace(fitter, brief=True)), request, fitter))
 
 
 def of_users_network(model: Model, smoother: Smoother, request: Request, seed: int) -> Account:
