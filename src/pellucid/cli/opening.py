@@ -15,12 +15,14 @@ if TYPE_CHECKING:
     from pellucid.network.model import Model
 
 
-def open_both(table: TableOptions, network: ModelOptions, need_target: bool = True) -> "tuple[Model | None, Dataset]":
+def open_both(
+    table: TableOptions, network: ModelOptions, need_target: bool = True, keep_gaps: bool = False
+) -> "tuple[Model | None, Dataset]":
     model = network.open()
     if model is None:
         if network.ranges:
             raise PellucidError("--range describes a model. To keep some of a table's rows, use --where.")
-        return None, table.open(need_target=need_target)
+        return None, table.open(need_target=need_target, keep_gaps=keep_gaps)
     if model.inputs_named:
         return model, table.open(model.inputs, need_target=need_target)
     return model, table.open(model_width=len(model.inputs), need_target=need_target)
@@ -38,7 +40,7 @@ def count_outputs(model: "Model | None", rows: Any) -> int:
 def open_either(table: OptionalTable, network: ModelOptions) -> "tuple[Model | None, Any]":
     """The model if one is given, and the table's rows or else the model's ranges."""
     if table.table is not None:
-        return open_both(table, network, need_target=network.model is None)
+        return open_both(table, network, need_target=network.model is None, keep_gaps=True)
     model = network.open()
     if model is None:
         raise PellucidError("Give a table and --target, or a network with --model and each input's --range.")

@@ -80,7 +80,12 @@ class TableOptions:
         )
 
     def open(
-        self, model_inputs: Sequence[str] | None = None, *, model_width: int | None = None, need_target: bool = True
+        self,
+        model_inputs: Sequence[str] | None = None,
+        *,
+        model_width: int | None = None,
+        need_target: bool = True,
+        keep_gaps: bool = False,
     ) -> "Dataset":
         """The usable rows of the chosen columns. Its checks start with the choices made in reading.
 
@@ -102,7 +107,15 @@ class TableOptions:
         targets, inputs = self.target or (), self.inputs or None
         if model_inputs is not None and inputs is None and not table.named:  # no names to match, so go by position
             inputs = list(select(frame, targets, model_width=len(model_inputs), **roles).inputs)
-        data = select(frame, targets, inputs=inputs, model_inputs=model_inputs, model_width=model_width, **roles)
+        data = select(
+            frame,
+            targets,
+            inputs=inputs,
+            model_inputs=model_inputs,
+            model_width=model_width,
+            keep_gaps=keep_gaps,
+            **roles,
+        )
         return replace(data, checks=(*table.checks, *kept, *data.checks))
 
 

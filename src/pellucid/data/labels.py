@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pellucid.data.categories import Indicator, LabelNumber, indicators, label_counts, unused
-from pellucid.data.columns import as_frame, as_numbers, find_column
+from pellucid.data.columns import as_frame, find_column
 from pellucid.data.dataset import Dataset
 from pellucid.data.kinds import MOST_CATEGORIES, encode
 from pellucid.display import counted, listed
@@ -66,9 +66,9 @@ def label_sources(inputs: Sequence[str]) -> dict[str, list[Indicator | LabelNumb
 
 
 def _has_many_labels(column: pd.Series) -> bool:
-    if column.dtype.kind not in "OSU" or as_numbers(column) is not None:
+    if column.dtype.kind not in "OSU" or not MOST_CATEGORIES < column.nunique() <= min(MOST_LABELS, len(column) / 2):
         return False
-    if encode(column, ()).unusable != "text column" or column.nunique() > MOST_LABELS:
+    if encode(column, ()).unusable != "text column":
         return False
     return MOST_CATEGORIES < len(label_counts(column)) <= len(column) / ROWS_PER_LABEL
 

@@ -1,6 +1,7 @@
 """`formula`: the closed-form law that a network learned."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ from pellucid.formulas.intake import tasks
 from pellucid.formulas.limits import Tolerance
 from pellucid.formulas.pipeline import conclude, propose
 from pellucid.formulas.request import Request
+from pellucid.formulas.task import Finding, Task
 from pellucid.numerics.jobs import each_output
 
 if TYPE_CHECKING:
@@ -29,6 +31,7 @@ def formula(
     units: Mapping[str, str] | None = None,
     shape: Mapping[str, Any] | None = None,
     by: str | Sequence[str] | None = None,
+    inputs: Sequence[str] | None = None,
     functions: Iterable[str] | None = None,
     smooth: bool = False,
     max_size: int | None = None,
@@ -49,6 +52,7 @@ def formula(
     source: what the formula follows: "data", "network", or "auto" for the data where there is a `y`.
     tolerance: the worst error allowed: a number, "1%" or "1% of range", or a dict of those by output.
     by: a column by whose labels the constants may differ. A column of text needs no mention.
+    inputs: exactly these columns of `X`, even one that looks as if it was worked out from the target.
     functions: those that may appear, such as ["exp", "log"]. Arithmetic and powers always may.
     smooth: leaves out the functions with a kink.
     max_size: the most nodes that the search's formulas may have, as SymPy counts them.
@@ -58,15 +62,27 @@ def formula(
     device: where a network is fitted, if one is.
     """
     request = Request(source, tolerance, functions, smooth, max_size, effort, n_jobs, form, start, bounds, shape)
-    jobs = tasks(model, X, y, source, seed, by, units, sample_weight=sample_weight, groups=groups, sigma=sigma)
+    jobs = tasks(model, X, y, source, seed, by, units, inputs, sample_weight=sample_weight, groups=groups, sigma=sigma)
     for task in jobs:
         request.check(task.data, tuple(each.target for each in jobs))
-    work = partial(propose, request=request, train=partial(_network, seed=seed, n_jobs=n_jobs, device=device))
+    work = partial(_proposed, request=request, train=partial(_network, seed=seed, n_jobs=n_jobs, device=device))
     found = each_output("Finding a formula", lambda index: work(jobs[index]), range(len(jobs)), n_jobs)
     return Formulas.or_only({task.target: conclude(task, request, finding) for task, finding in found})
 
 
-def _network(data: Dataset, **options: Any) -> "Model":
-    from pellucid.network.fitting import fit  # it loads PyTorch, which an evident law is spared
+def _proposed(task: Task, request: Request, train: Callable[..., "Model"]) -> tuple[Task, Finding]:
+    if not task.data.missing:
+        return propose(task, request, train)
+    from pellucid.network.fitting.relevance import rows_to_search
 
-    return fit(data, None, **options)
+    searched, finding = propose(
+        replace(task, data=rows_to_search(task.data, partial(train, brief=True))), request, train
+    )
+    return replace(task, model=searched.model), finding
+
+
+def _network(data: Dataset, device: Any, **options: Any) -> "Model":
+    from pellucid.network.fitting import Fitter  # these load PyTorch, which an evident law is spared
+    from pellucid.numerics.devices import open_device
+
+    return Fitter(device=open_device(device), **options)(data)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -306,8 +307,10 @@ class Formulas(ByOutput[Formula], Portable):
         return self._checks
 
     def identities(self) -> Checks:
-        targets = self._stacked(lambda formula: formula.task.targets)
-        values = self._stacked(lambda formula: formula.form.values(formula.task.x, formula.inputs))
+        shared = reduce(np.intersect1d, [formula.task.data.kept for formula in self.values()])
+        rows = {name: np.isin(formula.task.data.kept, shared) for name, formula in self.items()}
+        targets = self._stacked(lambda each: each.task.targets[rows[each.target]])
+        values = self._stacked(lambda each: each.form.values(each.task.x[rows[each.target]], each.inputs))
         return tuple(identities(list(self), targets, values))
 
     def __repr__(self) -> str:

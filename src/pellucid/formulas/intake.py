@@ -5,20 +5,32 @@ from typing import Any
 
 import numpy as np
 
-from pellucid.data.dataset import dataset, require_varying_targets
+from pellucid.data.dataset import Dataset, dataset, require_varying_targets
+from pellucid.data.derived import with_doubts, without_derived
 from pellucid.data.labels import with_labels
+from pellucid.data.selection import only
 from pellucid.errors import PellucidError, require_choice
 from pellucid.formulas.request import SOURCES
 from pellucid.formulas.task import Task
 
 
 def tasks(
-    model: Any, X: Any, y: Any, source: str, seed: int, by: Any = None, units: Any = None, **rows: Any
+    model: Any,
+    X: Any,
+    y: Any,
+    source: str,
+    seed: int,
+    by: Any = None,
+    units: Any = None,
+    inputs: Any = None,
+    **rows: Any,
 ) -> list[Task]:
     """One for each target, or for each of the model's outputs when there are no targets. `rows` go to `dataset`."""
     require_choice("source", source, SOURCES)
+    X, chosen = only(X, inputs, by), inputs is not None or isinstance(X, Dataset)
     if model is None:
-        data = with_labels(X, by, lambda rest: dataset(rest, y, **rows), False)
+        data = with_labels(X, by, lambda rest: dataset(rest, y, **rows, keep_gaps=True), False)
+        data = data if chosen else without_derived(data)
         if not data.measured:
             raise PellucidError("There is nothing to explain. Give targets as y, a network as model, or both.")
     else:
@@ -26,7 +38,7 @@ def tasks(
         from pellucid.network.suitability import assess
 
         model, bound = bind(model, X, y, **rows)
-        data = with_labels(X, by, lambda _: bound, True)
+        data = with_labels(X, by, lambda _: bound if chosen else with_doubts(bound), True)
     data = replace(data, units={**data.units, **(units or {})})
     source = source if source != "auto" else "data" if data.measured else "network"
     if source == "data":

@@ -20,6 +20,7 @@ from pellucid.formulas.fit import FittedRows
 from pellucid.formulas.form import Form
 from pellucid.formulas.formula import Formula, Formulas
 from pellucid.formulas.intake import tasks
+from pellucid.formulas.reweighting import fitted_to
 from pellucid.formulas.starts import search_constants
 from pellucid.formulas.support import Support, as_formula
 from pellucid.formulas.task import Finding, Task
@@ -70,7 +71,8 @@ def fit_form(
         jobs = [Task(None, data.output(i), target, "data", seed) for i, target in enumerate(data.outputs)]
     if name and len(jobs) == 1 and not jobs[0].data.outputs_named:
         jobs = [Task(jobs[0].model, jobs[0].data, name, jobs[0].source, seed)]
-    fits = (FittedRows(task, _finding(expression, task, start), errors) for task in jobs)
+    found = ((task, _finding(expression, task, start)) for task in jobs)
+    fits = (FittedRows(t, f if t.observations.censoring is None else fitted_to(t, f), errors) for t, f in found)
     return Formulas.or_only({fit.task.target: as_formula(Formula, Support(fit)) for fit in fits})
 
 

@@ -12,6 +12,7 @@ from pellucid.errors import PellucidError
 from pellucid.expressions.tree import Symbol
 from pellucid.formulas.form import Form, constant_names
 from pellucid.formulas.formula import Formula
+from pellucid.formulas.gaps import can_fit, complete_for, needs_gaps
 from pellucid.formulas.ladder import Ladder
 from pellucid.formulas.limits import limits_for
 from pellucid.formulas.request import Request
@@ -68,12 +69,15 @@ def propose(task: Task, request: Request, train: Trainer | None = None) -> tuple
 
 def conclude(task: Task, request: Request, finding: Finding) -> Formula:
     """A finding as a Formula for this task, which may have more rows than it was found on."""
-    defined = [form for form in finding.candidates if np.isfinite(form.values(task.x, task.inputs)).all()]
+    defined = [form for form in finding.candidates if can_fit(task, form)]
     level = next(constant_names(task.inputs))
     defined = defined or [Form(Symbol(level), {level: float(task.targets.mean())})]
     finding = replace(finding, form=finding.form if finding.form in defined else defined[-1], candidates=tuple(defined))
-    allowed = limits_for(request.tolerance, task.target, task.targets)
-    return formula_of(task, finding if allowed is None else meet(task, finding, allowed, request.max_size))
+    task = complete_for(task, finding.form)
+    if (allowed := limits_for(request.tolerance, task.target, task.targets)) is not None:
+        finding = meet(task, finding, allowed, request.max_size)
+    rivals = finding.rivals and tuple(form for form in finding.rivals if not needs_gaps(task, form))
+    return formula_of(complete_for(task, finding.form), replace(finding, rivals=rivals))
 
 
 def _settles(ladder: Ladder, proposers: tuple[Proposer, ...]) -> bool:

@@ -16,6 +16,7 @@ from pellucid.formulas.constants import refit
 from pellucid.formulas.fit import FittedRows
 from pellucid.formulas.form import Form
 from pellucid.formulas.formula import Formula
+from pellucid.formulas.gaps import can_fit, complete_for, needs_gaps
 from pellucid.formulas.remarks import remarks
 from pellucid.formulas.reweighting import fitted_to
 from pellucid.formulas.rivals import rivals
@@ -113,6 +114,8 @@ class Support:
         alone = replace(fit.finding, candidates=(), rivals=None, checks=(), approximate=True)
 
         def runner_up(form: Form) -> Formula:
+            if needs_gaps(fit.task, form) and can_fit(fit.task, form):
+                return formula_of(complete_for(fit.task, form), replace(alone, form=form))
             form = refit(form, fit.problem, 60, 1e-10) if alone.refit else form
             support = Support(FittedRows(fit.task, replace(alone, form=form), weighted_as=fit))
             return as_formula(Formula, support, ranges=self.task.ranges)
