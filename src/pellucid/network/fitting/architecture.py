@@ -29,6 +29,10 @@ class Architecture:
     activation: str
     shortcut: bool
 
+    @property
+    def is_stack(self) -> bool:
+        return self.activation == "tanh" and not self.shortcut
+
     def weight_count(self, inputs: int) -> int:
         widths = (inputs, *self.hidden, 1)
         return sum((a + 1) * b for a, b in pairwise(widths)) + inputs * self.shortcut

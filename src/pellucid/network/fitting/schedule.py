@@ -11,6 +11,7 @@ from torch import Tensor
 
 from pellucid.network.fitting.architecture import Architecture, owners
 from pellucid.network.fitting.evidence import CAUTIONS, INTERCEPT, Caution, next_decay
+from pellucid.network.fitting.stack import Stack
 from pellucid.network.fitting.trainer import CURVATURE_ROWS, Rows, Trainer
 from pellucid.network.graph import Graph
 from pellucid.numerics.devices import CPU
@@ -106,7 +107,7 @@ def _through_stages(
     warm = FIRST_DECAY * sizes[0] if given is None else min(given, FIRST_DECAY * sizes[0])
 
     def started(size: int) -> Run:
-        trainer = Trainer(graph, rows[:size], warm * decayed, single=True)
+        trainer = Trainer(Stack.of(graph) if plan.architecture.is_stack else graph, rows[:size], warm * decayed, single=True)
         for _ in range(WARM_UP):
             trainer.step()
         if given is not None:
