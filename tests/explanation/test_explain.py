@@ -123,7 +123,7 @@ def test_a_polynomial_too_long_for_the_search_is_still_found(rng):
     "options", [{"seed": -1}, {"effort": 0}, {"smooth": np.ones(2)}, {"rows": "test"}, {"n_jobs": 0}], ids=str
 )
 def test_a_bad_option_is_refused_before_the_fit(options, rng, monkeypatch):
-    monkeypatch.delattr("pellucid.network.fitting.train")
+    monkeypatch.delattr("pellucid.network.fitting.start")
     with pytest.raises(pellucid.PellucidError, match=next(iter(options))):
         pellucid.explain(rng.uniform(size=(20, 2)), rng.uniform(size=20), **options)
 

@@ -111,6 +111,11 @@ class Dataset:
             hashes = hashes[hashes <= known[-1]]
         return float(np.isin(hashes, known).mean()) if len(hashes) >= min(5, len(self)) else None
 
+    def marks(self, output: int) -> np.ndarray:
+        """A hash of each row's inputs and one target, by which a model knows the rows that it left out."""
+        with np.errstate(over="ignore"):
+            return _row_hashes(np.column_stack([self.x, self.y[:, output]]).astype(np.float32)) >> np.uint64(16)
+
     def distinct(self) -> Self:
         """One row for each set of exact copies, with the weight of them all. Copies are no further evidence."""
         apart = [] if self.censoring is None else [self.censoring.any(1) * (self.kept + 1)]  # a shared limit is no copy

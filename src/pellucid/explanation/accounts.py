@@ -45,7 +45,7 @@ class Studied:
 
     def task_on(self, rows: Dataset) -> Task:
         """For some of the rows, with a network that has seen no others where that can be had."""
-        guide = replace(self.fitter, brief=True, calibrated=False)(rows) if self.fitter else self.model
+        guide = replace(self.fitter, brief=True)(rows) if self.fitter else self.model
         return Task(guide, rows, rows.outputs[0], "data", self.seed)
 
     def regrouped(self, data: Dataset, brief: bool = False) -> "Studied":

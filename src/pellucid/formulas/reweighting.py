@@ -11,12 +11,9 @@ from pellucid.formulas.constants import Problem, refit
 from pellucid.formulas.labels import with_borrowed_strength
 from pellucid.formulas.task import Finding, Task
 from pellucid.numerics.error_model import ErrorModel, Likelihood, Mask, Observations, likeliest, likelihood
-from pellucid.numerics.neighbours import nearest_rows
 from pellucid.numerics.scores import rms
+from pellucid.numerics.slips import SHARED, gross_slips, shared_misses
 
-NEIGHBOURS, SHARING = 8, 2  # a miss that this many neighbours share is a feature of the data
-SHARED = 0.3  # of its size
-GROSS = 3.0  # times the spread of the middle four fifths
 MOST_ROUNDS, SETTLED = 12, 1e-3  # of the noise
 
 
@@ -53,23 +50,13 @@ class Measurements:
         return first if np.array_equal(suspects, first.slips) else found(suspects)
 
     def gross_slips(self) -> Mask:
-        """Rows so far from all others, and from their neighbours, that no fit could start with them."""
-        y = self.observations.y
-        low, middle, high = np.quantile(y, [0.1, 0.5, 0.9])
-        slips = np.abs(y - middle) > GROSS * (high - low)
-        if slips.any() and high > low:
-            near = y[nearest_rows(self.x, NEIGHBOURS, of=np.flatnonzero(slips))]
-            slips[slips] = ((near - middle) / (y[slips, None] - middle) > SHARED).sum(1) < SHARING
-        return slips & (high > low)
+        return gross_slips(self.x, self.observations.y)
 
     def _features(self, found: Likelihood, mean: Array) -> Mask:
         """The far rows that are the formula's fault: their neighbours miss alike, or a better network follows them."""
         y, far = self.observations.y, np.flatnonzero(found.slips)
-        misses, near = (y - mean) / found.errors.sizes(mean), nearest_rows(self.x, NEIGHBOURS, of=far)
-        alike = misses[near] / misses[far, None] > SHARED
-        real = np.zeros(len(y), bool)
-        real[far] = alike.sum(1) >= SHARING
-        real[far] |= (alike & real[near]).any(1)
+        misses = (y - mean) / found.errors.sizes(mean)
+        real = shared_misses(self.x, misses, found.slips)
         if self.network is not None:
             own = (y - self.network) / found.errors.sizes(mean)
             if np.median(np.abs(own)) < np.median(np.abs(misses)) / 2:

@@ -27,6 +27,7 @@ class Fit:
     y: Array  # (rows,)
     weights: Array
     predict: Predict
+    slips: np.ndarray | None = None  # the rows that training left out, whose weights are next to none
 
     def __len__(self) -> int:
         return len(self.y)

@@ -52,6 +52,8 @@ def influence(kernels: Kernels, calibration: Calibration) -> pd.DataFrame:
     inner = in_deviations(calibration.standardised / (calibration.noise_at(fit.x, fit.fitted) + 1e-300))
     # Against the noise that the other rows show, since an outlier inflates the noise that it is measured by.
     studentised = inner * np.sqrt(max(freedom - 1, 1) / np.maximum(freedom - inner**2, 1e-3))
+    if fit.slips is not None and fit.slips.any():  # their weights hide how far they lie
+        studentised = np.where(fit.slips, inner * np.sqrt(calibration.data.weights / fit.weights), studentised)
     p_value = 2 * special.stdtr(max(freedom - 1, 1), -np.abs(studentised))
     moved = np.maximum(leverage, 0) / np.maximum(1 - leverage, 0.01) if kernels.refits else odds
     return pd.DataFrame({

@@ -25,6 +25,7 @@ from pellucid.kernels.weight_space import ridge
 from pellucid.network.graph import Graph
 from pellucid.network.model import Holdout, Member, Model
 from pellucid.network.network import Column, Network
+from pellucid.network.working_rows import WorkingRows, working_rows
 from pellucid.numerics.blocks import tensor
 from pellucid.numerics.scores import rms, spread
 
@@ -43,7 +44,7 @@ def network_choices(model: Model, data: Dataset, settings: Settings) -> list[Cho
         said = f"These are not quite the rows that trained the model ({known:.0%} of them did), so results are rough."
         checks = (Concern(f"{said} Give the training rows, or only new ones."),)
     places = [model.outputs.index(name) for name in data.outputs]
-    targets = {place: model.links[place].apply(y) for place, y in zip(places, data.y.T, strict=True)}
+    targets = {place: working_rows(model, data, index) for index, place in enumerate(places)}
     studies = [
         _Study.of(member.to(settings.device), data, targets, settings, unknown=known == 0)
         for member in model.members
@@ -98,12 +99,12 @@ class _Study:
 
     @classmethod
     def of(
-        cls, member: Member, data: Dataset, targets: dict[int, Array], settings: Settings, unknown: bool
+        cls, member: Member, data: Dataset, targets: dict[int, WorkingRows], settings: Settings, unknown: bool
     ) -> "_Study":
         fits = {
-            column: Fit(data.x, targets[place], data.weights, partial(predictions, member.network.column(column)))
+            column: Fit(data.x, rows.y, rows.weights, partial(predictions, member.network.column(column)), rows.slips)
             for column, place in enumerate(member.outputs)
-            if place in targets
+            if (rows := targets.get(place))
         }
         if not all(np.isfinite(fit.fitted).all() for fit in fits.values()):
             raise PellucidError(

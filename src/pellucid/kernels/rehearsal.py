@@ -40,4 +40,4 @@ def rehearse(network: Network, fit: Fit, decay: float, folds: Positions, grouped
                 break
         trainer.use(rows[hidden])
         errors.append(trainer.residuals * unit * (~hidden).double().mean().sqrt())
-    return Holdout.of(torch.cat(errors), grouped)
+    return Holdout.of(torch.cat(errors).numpy(force=True), grouped)

@@ -29,14 +29,10 @@ class Holdout:
     grouped: bool  # whether whole groups were hidden
 
     @classmethod
-    def of(cls, errors: Tensor, grouped: bool) -> Self | None:
+    def of(cls, errors: Array, grouped: bool) -> Self | None:
         count = min(len(errors), 100)
         levels = (np.arange(count) + 0.5) / max(count, 1)
-        return (
-            cls(tuple(np.quantile(errors.abs().numpy(force=True), levels, method="hazen").tolist()), grouped)
-            if count
-            else None
-        )
+        return cls(tuple(np.quantile(np.abs(errors), levels, method="hazen").tolist()), grouped) if count else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +46,7 @@ class Member:
     outputs: tuple[int, ...]  # the Model's output that each of the network's columns predicts
     decay: Tensor | None = None  # (weights,)
     holdout: Holdout | None = None
+    slips: tuple[int, ...] = ()  # the rows that the cost left out, by `Dataset.marks`
 
     def to(self, device: torch.device) -> Self:
         return replace(

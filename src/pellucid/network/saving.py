@@ -54,6 +54,7 @@ def recorded(model: Model) -> onnx.ModelProto:
                 "outputs": member.outputs,
                 "decay": None if member.decay is None else member.decay.tolist(),
                 "holdout": member.holdout and asdict(member.holdout),
+                "slips": member.slips,
                 "steps": list(_described(member, names)),
             }
             for member in model.members
@@ -139,7 +140,9 @@ def _rebuilt(record: dict[str, Any], constants: dict[str, onnx.TensorProto]) -> 
             raise ValueError("the record contradicts itself")
         tried = member["holdout"]
         holdout = tried and Holdout(tuple(map(float, tried["quantiles"])), bool(tried["grouped"]))
-        members.append(Member(network, tuple(member["outputs"]), decay, holdout or None))
+        members.append(
+            Member(network, tuple(member["outputs"]), decay, holdout or None, tuple(map(int, member.get("slips", ()))))
+        )
     return Model(
         tuple(members),
         restored([str(name) for name in record["inputs"]], record.get("indicators", {})),

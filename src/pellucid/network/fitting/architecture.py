@@ -8,19 +8,21 @@ import torch
 from torch import Tensor
 
 from pellucid.network.fitting.evidence import HIDDEN, INTERCEPT
+from pellucid.network.fitting.stack import Stack
 from pellucid.network.graph import Graph, GraphBuilder
+from pellucid.network.network import Network
 from pellucid.network.operations import Activation, Add, Dense
 from pellucid.numerics.blocks import tensor
 
 ACTIVATIONS = ("tanh", "sigmoid", "relu")
 
 
-def default_hidden(rows: int) -> tuple[int, ...]:
-    """Layers that grow slowly with the rows. Depth buys more accuracy for each weight than width does."""
+def default_hidden(rows: int) -> tuple[tuple[int, ...], ...]:
+    """A small network, and a full one that grows slowly with the rows. Depth buys more than width does."""
     if rows < 40:
-        return (8,)
+        return ((8,),)
     width = min(12 * (rows / 1000) ** 0.2, 20)
-    return round(width), round(width * 5 / 6), round(width * 2 / 3)
+    return (6, 5), (round(width), round(width * 5 / 6), round(width * 2 / 3))
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,8 @@ class Architecture:
     activation: str
     shortcut: bool
 
-    @property
-    def is_stack(self) -> bool:
-        return self.activation == "tanh" and not self.shortcut
+    def trainable(self, graph: Graph) -> Network:
+        return Stack.of(graph) if self.activation == "tanh" and not self.shortcut else graph
 
     def weight_count(self, inputs: int) -> int:
         widths = (inputs, *self.hidden, 1)

@@ -9,21 +9,24 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pellucid.data.columns import Array, Positions
 from pellucid.network.fitting.architecture import Architecture, owners
 from pellucid.network.fitting.evidence import CAUTIONS, INTERCEPT, Caution, next_decay
-from pellucid.network.fitting.stack import Stack
 from pellucid.network.fitting.trainer import CURVATURE_ROWS, Rows, Trainer
 from pellucid.network.graph import Graph
+from pellucid.network.network import Network
+from pellucid.numerics.blocks import row_blocks
 from pellucid.numerics.devices import CPU
 
 FIRST_DECAY = 1e-4  # for each row
+NOISELESS = 1e-7  # a decay for each row so small that there is no noise to be cautious of
 WARM_UP = 16  # steps before the evidence is heard; sooner, it takes a signal not yet found for noise
 UPDATE_EVERY = 3
 WINDOW = 6  # steps over which progress is judged
 STALL = 0.01  # the share of the cost that they must save
 CONVINCING = 18.0  # the gain that earns more caution; Laplace's estimate misses the many mirror images of live units
 HOPELESS = 50.0  # a loss of evidence after which more caution is not tried
-FEWEST_TO_HIDE = 30  # rows
+ROBUST_STEPS = 15
 LAST_SHARE = 0.3  # of the work, for training on once the hidden rows have joined
 SETTLED_ROWS = 2 * CURVATURE_ROWS  # beyond them, the decay hardly changes
 MOST_ROWS_TO_RESTART = 250_000
@@ -51,15 +54,14 @@ class Trained:
     decay: Tensor
     caution: Caution
     work: float  # of the descent alone, which a sibling repeats
-    hidden_errors: Tensor  # weighted residuals of the rows in its fold, from before it saw them
+    hidden: Positions  # the rows that it saw last
+    hidden_errors: Array  # their weighted residuals from before that
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
     rows: Rows
     folds: np.ndarray | None  # (rows,); member m sees fold m last
-    units: int  # how many groups there are, or else rows with inputs of their own
-    grouped: bool
     architecture: Architecture
     weight_decay: float | None
     budget: Budget
@@ -75,22 +77,34 @@ def train(plan: Plan, member: int, sibling: Trained | None = None) -> Trained:
     """
     rng = np.random.default_rng([plan.seed, member])
     graph = plan.architecture.start(plan.rows.x, rng)
-    owner, given, graph = owners(graph).to(plan.device), plan.weight_decay, graph.to(plan.device)
-    hidden = np.zeros(len(plan.rows), bool) if plan.folds is None else plan.folds == member
-    worth_hiding = given is None and len(hidden) >= FEWEST_TO_HIDE and plan.units < 25 * len(owner)
-    hidden &= worth_hiding and hidden.mean() < 0.4
-    rows = plan.rows[torch.from_numpy(np.lexsort([rng.random(len(hidden)), hidden]))].to(plan.device)
+    owner, graph = owners(graph).to(plan.device), graph.to(plan.device)
+    hidden = np.zeros(len(plan.rows), bool) if plan.folds is None else plan.folds == member % (plan.folds.max() + 1)
+    hidden &= hidden.mean() < 0.4
+    order = np.lexsort([rng.random(len(hidden)), hidden])
+    rows = plan.rows[torch.from_numpy(order)].to(plan.device)
     shown, allowed = int(np.sum(~hidden)), plan.budget.descent * (1 - LAST_SHARE * hidden.any())
     trainer, caution = _through_stages(plan, graph, rows[:shown], owner, sibling, allowed)
     hidden_errors = trainer.residuals[:0]
     if hidden.any():
         trainer.use(rows)
-        # As they would be with all rows. What sets a new group apart does not shrink with them.
-        hidden_errors = trainer.residuals[shown:] * (1 if plan.grouped else 1 - hidden.mean()) ** 0.5
+        _reweigh(trainer)
+        hidden_errors = trainer.residuals[shown:]
         _descend(trainer, (owner, caution), LAST_SHARE * trainer.work)
     work = trainer.work
     _polish(trainer, plan.budget.polished - work)
-    return Trained(graph.with_weights(trainer.weights).to(CPU), trainer.decay.cpu(), caution, work, hidden_errors.cpu())
+    graph = graph.with_weights(trainer.weights).to(CPU)
+    return Trained(graph, trainer.decay.cpu(), caution, work, order[shown:], hidden_errors.numpy(force=True))
+
+
+def resumed(plan: Plan, trained: Trained) -> Trainer:
+    network = plan.architecture.trainable(trained.graph.to(plan.device))
+    return Trainer(network, plan.rows.to(plan.device), trained.decay.to(plan.device), warm=True, single=True)
+
+
+def shake_off_far_rows(trainer: Trainer, trained: Trained) -> None:
+    """Train on under Student's t. Several slips together bend a fit enough to hide each other."""
+    evidence = owners(trained.graph).to(trainer.weights.device), trained.caution
+    _descend(trainer, evidence, ROBUST_STEPS * trainer.step_work(newton=False), robust=True)
 
 
 def settle(trainer: Trainer) -> None:
@@ -107,7 +121,7 @@ def _through_stages(
     warm = FIRST_DECAY * sizes[0] if given is None else min(given, FIRST_DECAY * sizes[0])
 
     def started(size: int) -> Run:
-        trainer = Trainer(Stack.of(graph) if plan.architecture.is_stack else graph, rows[:size], warm * decayed, single=True)
+        trainer = Trainer(plan.architecture.trainable(graph), rows[:size], warm * decayed, single=True)
         for _ in range(WARM_UP):
             trainer.step()
         if given is not None:
@@ -124,12 +138,16 @@ def _through_stages(
         for trainer, caution in runs:
             trainer.use(rows[:size])
             _descend(trainer, None if settled else (owner, caution), (allowed - trainer.work) / (len(sizes) - stage))
-        if fresh and sibling is None and given is None:
+        if fresh and sibling is None and given is None and not is_noiseless(trainer.decay, size):
             runs = _ladder(trainer, owner, min(plan.budget.descent / 6, RUNG_STEPS * trainer.step_work(newton=False)))
         best = _most_evident(runs)
         # A sample favours more caution than all the rows would, so the least gets a second hearing.
         runs = [runs[0], best] if fresh and best is not runs[0] else [best]
     return runs[-1]
+
+
+def is_noiseless(decay: Tensor, rows: int) -> bool:
+    return bool(decay.median() < NOISELESS * rows)
 
 
 def _is_dead(trainer: Trainer) -> bool:
@@ -146,11 +164,13 @@ def _stages(rows: int, weights: int) -> list[int]:
     return np.geomspace(fewest, rows, 1 + math.ceil(math.log(rows / fewest, 5))).round().astype(int).tolist()
 
 
-def _descend(trainer: Trainer, evidence: tuple[Tensor, Caution] | None, allowance: float) -> None:
+def _descend(trainer: Trainer, evidence: tuple[Tensor, Caution] | None, allowance: float, robust: bool = False) -> None:
     """Levenberg-Marquardt until progress stalls. Given owners and a caution, the decay follows the evidence."""
     limit = trainer.work + allowance
     saved: deque[float] = deque(maxlen=WINDOW)
     for step in range(MOST_STEPS):
+        if step % UPDATE_EVERY == 0:
+            _reweigh(trainer, robust)
         if evidence is not None and step % UPDATE_EVERY == 0 and (determined := trainer.determined()) is not None:
             before = trainer.decay
             trainer.decay = next_decay(before, trainer.weights, determined, trainer.residuals, *evidence)
@@ -159,6 +179,17 @@ def _descend(trainer: Trainer, evidence: tuple[Tensor, Caution] | None, allowanc
         saved.append(trainer.step())
         if (len(saved) == WINDOW and sum(saved) < STALL) or (trainer.work > limit and step >= 2):
             return
+
+
+def _reweigh(trainer: Trainer, robust: bool = False) -> None:
+    if robust or trainer.rows.sides is not None:
+        trainer.use(trainer.rows.working(predicted(trainer.network, trainer.rows.x), robust))
+
+
+def predicted(network: Network, x: Tensor) -> Tensor:
+    return torch.cat(
+        [network(x[rows].to(network.weights.device))[:, 0] for rows in row_blocks(len(x), network.row_size)]
+    )
 
 
 def _ladder(trainer: Trainer, owner: Tensor, allowance: float) -> list[Run]:

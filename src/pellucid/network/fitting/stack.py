@@ -1,4 +1,4 @@
-"""A plain stack of tanh layers while it trains: the same function as its Graph, in a third of the time.
+"""A plain stack of tanh layers while it trains: the same function as its Graph, in less time.
 
 It needs no autograd, and keeps each unit's values side by side in memory, since layers are narrow and rows are many.
 """

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import add
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from pellucid.network.fitting.systems import Dual, Primal, Solve
 from pellucid.network.jacobian import Jacobian
 from pellucid.network.network import Network
-from pellucid.numerics.blocks import row_blocks
+from pellucid.numerics.blocks import row_blocks, tensor
+from pellucid.numerics.error_model import ErrorModel, Observations
 from pellucid.numerics.samples import some_rows
 
 SINGLE_PRECISION_CONDITION = 1e6  # below this, curvature in float32 gives the same steps in half the time
@@ -26,15 +28,32 @@ class Rows:
     x: Tensor
     y: Tensor  # (rows,)
     root_weights: Tensor  # (rows,), over the unit of the residuals
+    sides: Tensor | None = None  # (rows,), -1 where the true value is below `y`, and 1 where it is above
+    measured: "Rows | None" = None  # where these are working rows, those that they stand for
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: slice | Tensor) -> "Rows":
-        return Rows(self.x[rows], self.y[rows], self.root_weights[rows])
+        return Rows(
+            self.x[rows], self.y[rows], self.root_weights[rows], None if self.sides is None else self.sides[rows]
+        )
 
     def to(self, device: torch.device) -> "Rows":
-        return Rows(self.x.to(device), self.y.to(device), self.root_weights.to(device))
+        return Rows(
+            self.x.to(device),
+            self.y.to(device),
+            self.root_weights.to(device),
+            None if self.sides is None else self.sides.to(device),
+        )
+
+    def working(self, predicted: Tensor, robust: bool = False) -> "Rows":
+        """The least-squares problem that leads on from `predicted`, for censored rows or, if `robust`, heavy tails."""
+        own, device = self.measured or self, self.y.device
+        sides = None if own.sides is None else own.sides.numpy(force=True)
+        rows = Observations(own.y.numpy(force=True), own.root_weights.square().numpy(force=True), sides)
+        found = ErrorModel(heavy=robust).working(rows, predicted.numpy(force=True), np.zeros(len(own), bool), robust)
+        return Rows(own.x, tensor(found.targets, device), tensor(np.sqrt(found.weights), device), own.sides, own)
 
     def residuals(self, network: Network) -> Tensor:
         return self.root_weights * (self.y - network(self.x)[:, 0])
@@ -55,6 +74,12 @@ class _Position:
     pull: Tensor  # Jᵀ residuals, over all rows
     jacobian: Jacobian  # of the sample
     gram: Tensor | None = None
+
+
+def step_work(rows: int, weights: int, newton: bool = False) -> float:
+    side = weights if newton else min(rows, weights)
+    products = (rows if newton else min(rows, CURVATURE_ROWS)) * weights * side + side**3 + 300 * rows * weights
+    return (2 if newton else 1) * (products + 6e7)
 
 
 class Trainer:
@@ -144,10 +169,7 @@ class Trainer:
         return 0.0
 
     def step_work(self, newton: bool) -> float:
-        rows, weights = len(self.rows), len(self.weights)
-        side = weights if newton else min(rows, weights)
-        products = (rows if newton else len(self._sample)) * weights * side + side**3 + 300 * rows * weights
-        return (2 if newton else 1) * (products + 6e7)
+        return step_work(len(self.rows), len(self.weights), newton)
 
     def _start(self, network: Network, rows: Rows) -> None:
         self.rows, self._picks, self._share = rows, slice(None), max(len(rows) / CURVATURE_ROWS, 1)

@@ -1,0 +1,89 @@
+"""One target as its networks see it: on the scale of a link, standardised, and without its slips."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pellucid.data.columns import Array, Mask, Positions
+from pellucid.network.fitting.scaling import centre_and_spread
+from pellucid.network.fitting.trainer import Rows
+from pellucid.network.links import Link
+from pellucid.numerics.blocks import tensor
+from pellucid.numerics.error_model import SLIPS_EXPECTED, ErrorModel, Observations, likeliest, likelihood
+from pellucid.numerics.samples import some_rows
+from pellucid.numerics.slips import shared_misses
+
+FAR = 4.0  # robust standard deviations, within which no row is a slip
+MATTERS = 0.1  # of the other rows' squared error; less is not worth training again for
+LIKELIHOOD_ROWS = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    measured: Observations  # on the link's scale
+    link: Link
+    slips: Mask
+
+    @cached_property
+    def kept(self) -> Positions:
+        return np.flatnonzero(~self.slips)
+
+    @cached_property
+    def scale(self) -> tuple[float, float]:
+        """The centre and the spread."""
+        centre, spread = centre_and_spread(self.measured.y[self.kept], self.measured.weights[self.kept])
+        return float(centre), float(spread) or 1.0
+
+    @cached_property
+    def standardised(self) -> Array:
+        return (self.measured.y - self.scale[0]) / self.scale[1]
+
+    def rows(self, x: Tensor, places: Positions) -> Rows:
+        own = self.measured.take(places)
+        sides = None if own.uncensored.all() else torch.tensor(own.censoring)
+        x = x if len(places) == len(x) else x[torch.from_numpy(places)]
+        return Rows(x, tensor(self.standardised[places]), tensor(np.sqrt(own.weights)), sides)
+
+    def slips_beside(self, x: Array, fitted: Array, variances: Array, dof: float) -> Mask:
+        """The slips that a fit shows, or the present ones if they are much the same.
+
+        variances: of the fit where it has not seen the row, over the noise's. A lone row in a corner is no slip.
+        """
+        misses, known = self.standardised - fitted, self.measured.uncensored
+        rows = Observations(misses, 1 / (1 / self.measured.weights + variances))
+        slips = np.zeros(len(x), bool)
+        if (far := known & is_far(misses * np.sqrt(rows.weights), known)).any():
+            far &= ~shared_misses(x, misses, far)
+        if far.any():
+            mean, size = self.link.undo(self.scale[0] + self.scale[1] * fitted), self.scale[1]
+            if self.link.log_base is None:  # the noise may yet grow with the mean
+                rows, fitted = replace(rows, y=self.measured.y / size), mean / size
+            else:
+                rows = replace(rows, y=self.standardised)
+            rows, fitted, far = rows.take(known), fitted[known], far[known]
+            some, spare = some_rows(len(fitted), LIKELIHOOD_ROWS), 1 - dof / len(x)
+            errors = _error_model(rows.take(some), fitted[some], spare * len(some), far[some])
+            slips[known] = likelihood(errors, rows, fitted, spare * len(fitted), far).slips
+        squares = np.square(misses) * self.measured.weights * known
+        matters = squares[slips & ~self.slips].sum() > MATTERS * squares[~(slips | self.slips)].sum()
+        return slips if matters or (self.slips & ~slips).any() else self.slips
+
+
+def _error_model(rows: Observations, mean: Array, freedom: float, suspects: Mask) -> ErrorModel:
+    """A network cannot weight heavy tails, so it matters more that many slips are not taken for those.
+
+    One slip in a table makes the next likelier, which the likelihood alone does not allow for.
+    """
+    found = likeliest(rows, mean, freedom, suspects)
+    light = likelihood(replace(found.errors, heavy=False), rows, mean, freedom, suspects)
+    count = max(int(light.slips.sum()), 1)
+    credit = math.lgamma(count + 1) - (count - 1) * math.log(SLIPS_EXPECTED)
+    return light.errors if light.nats - credit < found.nats else found.errors
+
+
+def is_far(residuals: Array, among: Mask) -> Mask:
+    return np.abs(residuals) > FAR * 1.48 * np.median(np.abs(residuals[among])) if among.any() else among

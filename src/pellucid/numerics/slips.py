@@ -1,0 +1,29 @@
+"""Telling a slip, which stands alone, from a real feature of the data, which a row's neighbours share."""
+
+import numpy as np
+
+from pellucid.data.columns import Array, Mask
+from pellucid.numerics.neighbours import nearest_rows
+
+NEIGHBOURS, SHARING = 8, 2  # a miss that this many neighbours share is a feature of the data
+SHARED = 0.3  # of its size
+GROSS = 3.0  # times the spread of the middle four fifths
+
+
+def gross_slips(x: Array, y: Array) -> Mask:
+    """Rows so far from all others, and from their neighbours, that no fit could start with them."""
+    low, middle, high = np.quantile(y, [0.1, 0.5, 0.9])
+    slips = np.abs(y - middle) > GROSS * (high - low)
+    if slips.any() and high > low:
+        near = y[nearest_rows(x, NEIGHBOURS, of=np.flatnonzero(slips))]
+        slips[slips] = ((near - middle) / (y[slips, None] - middle) > SHARED).sum(1) < SHARING
+    return slips & (high > low)
+
+
+def shared_misses(x: Array, misses: Array, far: Mask) -> Mask:
+    """The `far` rows whose neighbours miss alike."""
+    near, real = nearest_rows(x, NEIGHBOURS, of=np.flatnonzero(far)), np.zeros(len(x), bool)
+    alike = misses[near] / misses[far, None] > SHARED
+    real[far] = alike.sum(1) >= SHARING
+    real[far] |= (alike & real[near]).any(1)
+    return real
