@@ -126,8 +126,20 @@ class Dataset:
         return merged.take(np.unique(codes, return_index=True)[1])
 
     def clusters(self) -> Positions:
-        """Codes for what must be left out together: the groups, or else rows with the same inputs."""
+        """Codes for what must be left out together: the groups, or else rows with the same inputs.
+
+        Where the inputs are all categories, a new row can only be a replicate, so replicates stand alone.
+        """
         return self._places if self.groups is None else self.groups
+
+    def categories(self) -> list[Positions]:
+        """A code for each row's label, for each column of labels. An input of two values is one."""
+        found: dict[str, Positions] = {name: values.astype(np.intp) for name, values in self.numbered.items()}
+        for place, (name, column) in enumerate(zip(self.inputs, self.x.T, strict=True), 1):
+            if _is_two_valued(column):
+                source = name.column if isinstance(name, Indicator) else name
+                found[source] = found.get(source, 0) + place * (column == column.max())
+        return list(found.values())
 
     def folds(self, count: int, seed: int) -> Positions:
         """A random fold for each row, from 0, with clusters kept whole."""
@@ -136,12 +148,19 @@ class Dataset:
 
     @cached_property
     def _places(self) -> Positions:
-        return pd.factorize(_row_hashes(self.x))[0]
+        x = np.column_stack([self.x, *self.numbered.values()]) if self.numbered else self.x
+        if all(map(_is_two_valued, self.x.T)) and self.measured:
+            return copies(x, self.y)
+        return pd.factorize(_row_hashes(x))[0]
 
     @cached_property
     def _short_hashes(self) -> np.ndarray:
         with np.errstate(over="ignore"):  # in single precision, so that rows are known after a pass through float32
             return _row_hashes(self.x.astype(np.float32)) >> np.uint64(32)
+
+
+def _is_two_valued(column: Array) -> bool:
+    return len(set(column[:50].tolist())) <= 2 and len(pd.unique(column)) <= 2
 
 
 def copies(x: Array, y: Array) -> Positions:

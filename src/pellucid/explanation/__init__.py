@@ -12,7 +12,7 @@ from pellucid.data.dataset import Dataset
 from pellucid.data.labels import with_labels
 from pellucid.data.selection import only, select_inputs
 from pellucid.errors import PellucidError
-from pellucid.explanation.accounts import of_network_alone, of_new_network, of_users_network
+from pellucid.explanation.accounts import Analysis, of_network_alone, of_table
 from pellucid.explanation.results import Account, Explanation
 from pellucid.formulas.limits import Tolerance
 from pellucid.formulas.request import Request
@@ -82,15 +82,18 @@ def explain(
 
     found = network_smoothers(model, data.outputs_at(map(names.index, usable)), settings) if model and usable else []
     account = partial(_of_output, model, data, dict(zip(usable, found, strict=True)), request, fitter)
-    return Explanation(data, dict(zip(names, each_output("Explaining", account, names, n_jobs), strict=True)))
+    accounts = each_output("Explaining", account, names, n_jobs)
+    if data.missing:
+        data = data.take(np.flatnonzero(np.any([np.isin(data.kept, a.formula.task.data.kept) for a in accounts], 0)))
+    return Explanation(data, dict(zip(names, accounts, strict=True)))
 
 
 def _of_output(
     model: Model | None, data: Dataset, smoothers: dict[str, Smoother], request: Request, fitter: Fitter, name: str
 ) -> Account:
     if model is not None and name in smoothers:
-        return of_users_network(model.output(name), smoothers[name], request, fitter.seed)
-    account = of_new_network(data.output(data.outputs.index(name)), request, fitter)
+        return of_table(Analysis(request, fitter, (model.output(name), smoothers[name])), smoothers[name].data)
+    account = of_table(Analysis(request, fitter), data.output(data.outputs.index(name)))
     replaced = Concern(f"A new network was fitted to {name!r}, and all results for it come from that one.")
     return account if model is None else replace(account, checks=(replaced, *account.checks))
 

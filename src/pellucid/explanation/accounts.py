@@ -1,16 +1,19 @@
 """Explaining one output: its network, its formula, and the trials of both."""
 
-from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 
-from pellucid.checks import Concern
-from pellucid.data.columns import Array
+import numpy as np
+
+from pellucid.checks import Note, has
 from pellucid.data.dataset import Dataset
-from pellucid.data.series import find_series
+from pellucid.data.series import Series, find_series
 from pellucid.explanation.effects import effects
-from pellucid.explanation.holdout import folds, split
+from pellucid.explanation.holdout import Split, folds, is_sampled, split_with_series
 from pellucid.explanation.results import Account
-from pellucid.explanation.trials import Trial, left_out, on_hidden_rows, straight_line
+from pellucid.explanation.trials import CrossValidation, Fold, Scoring, Trial, fitted_rows, left_out, slips_of
+from pellucid.explanation.verdict import objections
 from pellucid.formulas.formula import Formula
 from pellucid.formulas.pipeline import conclude, find, propose
 from pellucid.formulas.request import Request
@@ -21,118 +24,160 @@ from pellucid.kernels.settings import Settings
 from pellucid.network.fitting import Fitter
 from pellucid.network.fitting.relevance import rows_to_search
 from pellucid.network.model import Model
-from pellucid.numerics.clusters import find_blocks
+from pellucid.numerics.background import in_background
+from pellucid.numerics.clusters import Clusters, find_blocks
+from pellucid.numerics.samples import some_rows
+from pellucid.numerics.scores import score
 from pellucid.progress import tracked
 
 NOISELESS = 0.9999  # the R² of a network on a simulator, where nothing sets one series apart from the next
-CHOSEN_ON_ALL = "; its form was chosen with them in view"
+FEWEST_TO_SEARCH = 3  # rows
+GUIDE, SERIES_GUIDE = 0.5, 0.1  # shares of a committee
 
 
 @dataclass(frozen=True, eq=False)
-class Studied:
-    """A network beside all the rows."""
+class Analysis:
+    """The steps from rows to a formula, which are repeated with some rows hidden."""
 
-    model: Model
-    smoother: Smoother
-    fitter: Fitter | None  # what fitted it and can fit its like to other rows; None for a user's own
     request: Request
-    seed: int
+    fitter: Fitter
+    own: tuple[Model, Smoother] | None = None  # a user's network, which cannot be fitted again
 
-    @classmethod
-    def new(cls, data: Dataset, request: Request, fitter: Fitter) -> "Studied":
-        model, settings = fitter(data), Settings(n_jobs=fitter.n_jobs, device=fitter.device)
-        return cls(model, network_smoothers(model, data, settings)[0], fitter, request, fitter.seed)
+    def network(self, rows: Dataset, share: float = 1.0) -> Model:
+        return self.own[0] if self.own else replace(self.fitter, share=share)(rows)
 
-    def task_on(self, rows: Dataset) -> Task:
-        """For some of the rows, with a network that has seen no others where that can be had."""
-        guide = replace(self.fitter, brief=True)(rows) if self.fitter else self.model
-        return Task(guide, rows, rows.outputs[0], "data", self.seed)
+    def task(self, model: Model, rows: Dataset) -> Task:
+        return Task(model, rows, rows.outputs[0], "data", self.fitter.seed)
 
-    def regrouped(self, data: Dataset, brief: bool = False) -> "Studied":
-        """For the same rows in other groups."""
-        if self.fitter:
-            return Studied.new(data, self.request, replace(self.fitter, brief=brief))
-        return replace(self, smoother=replace(self.smoother, data=data))
+    def smoother(self, model: Model, rows: Dataset) -> Smoother:
+        if self.own:
+            return replace(self.own[1], data=rows)
+        settings = Settings(n_jobs=self.fitter.n_jobs, device=self.fitter.device)
+        return network_smoothers(model, rows, settings)[0]
+
+    def repeated(self, splits: list[Split], share: float) -> list[Fold]:
+        """The searches share the effort of one."""
+        brief, found = replace(self.request, effort=self.request.effort / max(len(splits), 1)), []
+        for shown, hidden in tracked("Searching again", splits, len(splits)):
+            usable = len(shown) >= FEWEST_TO_SEARCH and np.ptp(shown.y) > 0
+            found.append(
+                Fold(shown, hidden, find(self.task(self.network(shown, share), shown), brief) if usable else None)
+            )
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    formula: Formula  # on all rows, with the final network
+    searched: Dataset
+    folds: list[Fold]
+    series: Series | None
+    series_folds: list[Fold]
 
 
 def of_network_alone(model: Model, data: Dataset, request: Request, seed: int, output: str) -> Account:
     model = model.output(output)
-    task = Task(model, data, output, "network", seed)
-    formula = find(task, request)
+    formula = find(Task(model, data, output, "network", seed), request)
     return Account(formula, model, None, {}, effects(formula, None), formula.checks)
 
 
-def of_new_network(data: Dataset, request: Request, fitter: Fitter) -> Account:
-    return _account(Studied.new(rows_to_search(data, replace(fitter, brief=True)), request, fitter))
-
-
-def of_users_network(model: Model, smoother: Smoother, request: Request, seed: int) -> Account:
-    return _account(Studied(model, smoother, None, request, seed))
-
-
-def _account(studied: Studied) -> Account:
-    data, series = studied.smoother.data, None
-    if data.groups is None and studied.smoother.loo.r2 < NOISELESS:
-        series = find_series(data)
-        if series is None and (blocks := find_blocks(studied.smoother.calibration.standardised)) is not None:
-            note = f"For {data.outputs[0]!r}, rows were hidden and error bars found in {blocks}."
-            studied = studied.regrouped(replace(data, groups=blocks.codes, checks=(*data.checks, note)))
-    formula, trials = _tried(studied)
-    if series is not None:
-        by_series = replace(data, groups=series.codes)
-        own = replace(formula.smoother(), data=by_series)
-        trials["formula, new series"] = left_out(own, "series", CHOSEN_ON_ALL)
-        trials["network, new series"] = left_out(studied.regrouped(by_series, brief=True).smoother, "series")
-    checks = (*formula.checks, *studied.smoother.checks, *_remarks(formula.target, trials))
-    return Account(formula, studied.model, studied.smoother, trials, effects(formula, studied.smoother), checks)
-
-
-def _tried(studied: Studied) -> tuple[Formula, dict[str, Trial]]:
-    """The formula on all rows, and how it, the network and a straight line do on rows that they have not seen."""
-    smoother, request, data = studied.smoother, studied.request, studied.smoother.data
-    whole = Task(studied.model, data, data.outputs[0], "data", studied.seed)
-    line = straight_line(whole)
-    if (once := split(data, studied.seed)) is not None:
-        task, parts = studied.task_on(once[0]), [once]
-        found = propose(task, request)[1]
-        formula, earlier = conclude(whole, request, found), [conclude(task, request, found)]
-    else:  # so few rows let a search fit noise, and only searching again can show that
-        formula, parts = find(whole, request), folds(data, studied.seed)
-        if not parts:
-            return formula, {
-                "formula": left_out(formula.smoother(), caveat=CHOSEN_ON_ALL),
-                "network": left_out(smoother),
-                "straight line": left_out(line.smoother()),
-            }
-        brief, tasks = (
-            replace(request, effort=request.effort / len(parts)),
-            [studied.task_on(rows) for rows, _ in parts],
-        )
-        earlier = [find(task, brief) for task in tracked("Searching again", tasks, len(tasks))]
-
-    def trial(predict: Callable[[Formula, Array], Array], dof: float, caveat: str = "") -> Trial:
-        hidden = [rows for _, rows in parts]
-        predicted = [predict(each, rows.x) for each, rows in zip(earlier, hidden, strict=True)]
-        return on_hidden_rows(predicted, hidden, data, dof, caveat)
-
-    if studied.fitter is None:
-        network = left_out(smoother)
-    elif sum(map(len, parts[0])) < len(data) == data.clusters().max() + 1:
-        # Its guide saw only a sample. With so many rows, each standing alone, leaving one out is a small change.
-        network = left_out(smoother, among=parts[0][1])
-    else:
-        network = trial(lambda each, x: each.task.network(x), smoother.dof)
-    seen = "" if studied.fitter or smoother.rows == "held-out" else ", which the network may have seen"
-    return formula, {
-        "formula": trial(lambda each, x: each.form.values(x, data.inputs), formula.dof, seen),
-        "network": network,
-        "straight line": trial(lambda each, x: straight_line(each.task).form.values(x, data.inputs), line.dof),
+def of_table(analysis: Analysis, data: Dataset) -> Account:
+    outcome = _outcome(analysis, data)
+    formula, model = outcome.formula, outcome.formula.task.require_model()
+    smoother, scoring = analysis.smoother(model, formula.task.data), Scoring.of(formula)
+    seen = ", which the network may have seen" if analysis.own and smoother.rows == "training" else ""
+    validation = CrossValidation(outcome.searched, _complete(outcome.folds), scoring, None, seen)
+    trials = {
+        "formula": validation.of_formula(formula),
+        "network": _network_trial(analysis, smoother, validation),
+        "straight line": validation.of_line(_rank(formula.task.data)),
     }
+    if outcome.series is not None and (unseen := _complete(outcome.series_folds)):
+        by_series = replace(validation, folds=unseen, series=outcome.series.codes)
+        trials["formula, new series"] = by_series.of_formula(formula)
+        if not analysis.own:
+            trials["network, new series"] = by_series.of_network(smoother.dof)
+    unsaid = () if analysis.own or slips_of(formula).sum() == _own_slips(formula) else model.checks
+    checks = (
+        *formula.checks, *smoother.checks, *(check for check in unsaid if has((check,), "slips")),
+        *objections(formula, trials, analysis.request.tolerance),
+    )  # fmt: skip
+    return Account(formula, model, smoother, trials, effects(formula, smoother), checks, validation)
 
 
-def _remarks(target: str, trials: dict[str, Trial]) -> Iterator[str]:
-    formula, network, line = (trials[name].score for name in ("formula", "network", "straight line"))
-    if line.r2 > 0.1 and line.rmse < 1.02 * min(formula.rmse, network.rmse):
-        yield f"A straight line predicts {target!r} as well as anything else here."
-    elif not formula.rmse <= 1.1 * line.rmse:
-        yield Concern(f"On new rows the formula for {target!r} does worse than a straight line. Do not rely on it.")
+def _outcome(analysis: Analysis, data: Dataset) -> Outcome:
+    request, seed = analysis.request, analysis.fitter.seed
+    rows = rows_to_search(data, partial(analysis.network, share=GUIDE))
+    series = find_series(rows) if rows.groups is None else None
+    once, unseen = split_with_series(rows, series, seed)
+    with ExitStack() as stack:
+
+        def beside(job: partial) -> partial:
+            return partial(stack.enter_context(in_background(job, analysis.fitter.n_jobs)))
+
+        final = partial(analysis.network, data)
+        final = beside(final) if once and not (analysis.own or data.missing) else final
+        guide = analysis.network(once[0], GUIDE) if once else analysis.network(rows)
+        noisy, blocks = _scatter(guide, rows)
+        if blocks is not None and series is None:
+            stack.close()
+            return _outcome(analysis, _in_blocks(data, rows, blocks))
+        # So few rows let a search fit noise, and only searching again can show that.
+        again = beside(partial(analysis.repeated, folds(rows, seed), GUIDE)) if not once else None
+        by_series = folds(rows, seed, series) if series is not None and unseen is None and noisy else []
+        series_again = beside(partial(analysis.repeated, by_series, SERIES_GUIDE)) if by_series else list
+        task, finding = propose(analysis.task(guide, once[0] if once else rows), request)
+        earlier = conclude(task, request, finding) if once else None
+        if data.missing:  # the formula decides which rows there are
+            data = conclude(replace(task, data=data), request, finding).task.data
+            final = partial(analysis.network, data)
+        model = guide if not once and np.array_equal(data.kept, rows.kept) else final()
+        formula = conclude(analysis.task(model, data), request, finding)
+        found = again() if again else [Fold(*once, earlier)] if once else []
+        whole_series = series_again() if unseen is None else [replace(found[0], hidden=unseen)]
+    return Outcome(formula, rows, found, series, whole_series)
+
+
+def _scatter(network: Model, rows: Dataset) -> tuple[bool, Clusters | None]:
+    """Whether the rows have noise, and blocks of them if neighbours share it."""
+    sound = ~network.left_out(rows, 0) & (True if rows.censoring is None else rows.censoring[:, 0] == 0)
+    if not sound.any():
+        return True, None
+    y, predicted, weights = rows.y[sound, 0], network.evaluate(rows.x[sound])[:, 0], rows.weights[sound]
+    noisy = score(predicted, y, weights).r2 < NOISELESS
+    if not noisy or rows.groups is not None or rows.numbered:  # what labels do is no drift, and no network sees it
+        return noisy, None
+    blocks = find_blocks((y - predicted) * np.sqrt(weights) / network.links[0].slope(predicted))
+    return True, blocks and replace(blocks, codes=blocks.codes[np.maximum(np.cumsum(sound) - 1, 0)])
+
+
+def _in_blocks(data: Dataset, rows: Dataset, blocks: Clusters) -> Dataset:
+    said = Note(f"For {data.outputs[0]!r}, rows were hidden and error bars found in {blocks}.", "blocks")
+    codes = blocks.codes[np.minimum(np.searchsorted(rows.kept, data.kept), len(rows) - 1)]
+    return replace(data, groups=codes, checks=(*data.checks, said))
+
+
+def _complete(found: list[Fold]) -> list[Fold]:
+    """A formula is not tried on rows that lack its inputs, unless there are no others."""
+    rows = [np.flatnonzero(~fold.hidden.lacking(fold.formula.used_inputs if fold.formula else ())) for fold in found]
+    return [replace(f, hidden=f.hidden.take(own)) for f, own in zip(found, rows, strict=True) if len(own)] or found
+
+
+def _network_trial(analysis: Analysis, smoother: Smoother, validation: CrossValidation) -> Trial:
+    if analysis.own:
+        return left_out(smoother, validation.scoring)
+    data, first = smoother.data, validation.folds[0]
+    if is_sampled(first.shown) and data.clusters().max() + 1 == len(data):
+        # Its guide saw only a sample. With so many rows, each standing alone, leaving one out is a small change.
+        return left_out(smoother, validation.scoring, validation.hidden)
+    return validation.of_network(smoother.dof)
+
+
+def _own_slips(formula: Formula) -> int:
+    return len(fitted_rows(formula).finding.slips or ())
+
+
+def _rank(data: Dataset) -> float:
+    """The degrees of freedom of a straight line."""
+    x = data.x[some_rows(len(data), 5000)]
+    return 1.0 + int(np.linalg.matrix_rank((x - x[0]) / (np.ptp(x, axis=0) + 1e-300)))

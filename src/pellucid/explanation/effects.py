@@ -40,12 +40,12 @@ class Effect:
 
 
 def effects(formula: Formula, smoother: Smoother | None) -> tuple[Effect, ...]:
-    """The most important input first."""
+    """Of each input of the network, the most important first. A column of many labels stays at its typical one."""
     task = formula.task
-    sample = sample_of(task.x)
-    typical, predicted, region = typical_row(sample), task.network(sample), Region(sample)
+    sample, count = sample_of(task.x), len(task.data.inputs)
+    typical, predicted, region = typical_row(sample), task.network(sample), Region(sample[:, :count])
     found = []
-    for index, (name, (low, high)) in enumerate(formula.ranges.items()):
+    for index, (name, (low, high)) in enumerate(task.data.ranges.items()):
         swapped = with_input(sample, formula.inputs, index, np.roll(sample[:, index], 1))
         before = predicted
         if siblings(formula.inputs, index):
@@ -64,8 +64,8 @@ def effects(formula: Formula, smoother: Smoother | None) -> tuple[Effect, ...]:
                 grid,
                 task.network(points),
                 formula.form.values(points, formula.inputs),
-                None if smoother is None else smoother.interval(points, BAND_LEVEL, "mean"),
-                ~region.outside(points),
+                None if smoother is None else smoother.interval(points[:, :count], BAND_LEVEL, "mean"),
+                ~region.outside(points[:, :count]),
             )
         )
     return tuple(sorted(found, key=lambda effect: -effect.importance))

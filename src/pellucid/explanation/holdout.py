@@ -1,32 +1,31 @@
 """Which rows to hide from the fit and the search, so that errors on them are errors on new rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from pellucid.data.dataset import FEWEST_ROWS, Dataset
+from pellucid.data.columns import Mask, Positions
+from pellucid.data.dataset import Dataset
+from pellucid.data.series import Series
 from pellucid.numerics.samples import spanning_rows
 
 EVERY = 5
+EVERY_WITH_SERIES = 7  # when both whole series and single rows are hidden from one search
 FEWEST_UNITS = 60  # below this, hiding rows costs the formula more than their noisy score is worth
 FEWEST_GROUPS = 15
+FEWEST_SERIES = 70  # series differ more than rows do, so one split must hide ten
 MOST_HIDDEN, MOST_SHOWN = 20_000, 40_000  # more rows would teach the search nothing
 
+Split = tuple[Dataset, Dataset]  # the rows to learn from, and those to hide
 
-def split(data: Dataset, seed: int) -> tuple[Dataset, Dataset] | None:
-    """The rows to learn from and those to hide, or None for a tiny table.
 
-    A group, or a set of rows with the same inputs, is hidden whole. One unit in five is drawn from each run of similar
-    targets, so the hidden rows span the table and their score varies less from seed to seed.
-    """
+def split(data: Dataset, seed: int, every: int = EVERY) -> Split | None:
+    """None for a tiny table. A group, or a set of rows with the same inputs, is hidden whole."""
     units = data.clusters()
-    count = int(units.max()) + 1
-    if len(data) < FEWEST_UNITS or count < (FEWEST_UNITS / 3 if data.groups is None else FEWEST_GROUPS):
+    if len(data) < FEWEST_UNITS or units.max() + 1 < (FEWEST_UNITS / 3 if data.groups is None else FEWEST_GROUPS):
         return None
-    order = np.argsort(np.bincount(units, data.y[:, 0]) / np.bincount(units), kind="stable")
-    runs = max(min(count // EVERY, MOST_HIDDEN * count // len(data)), 1)
-    edges = np.linspace(0, count, runs + 1).astype(int)
     rng = np.random.default_rng(seed)
-    hidden = np.isin(units, order[rng.integers(edges[:-1], edges[1:])])
-    if hidden.mean() > 0.5 or np.ptp(data.y[~hidden]) == 0:
+    if (hidden := _drawn(data, units, every, rng)) is None:
         return None
     shown = np.flatnonzero(~hidden)
     if len(shown) > MOST_SHOWN:
@@ -34,12 +33,41 @@ def split(data: Dataset, seed: int) -> tuple[Dataset, Dataset] | None:
     return data.take(shown), data.take(np.flatnonzero(hidden))
 
 
-def folds(data: Dataset, seed: int) -> list[tuple[Dataset, Dataset]]:
-    """For a table too small to split once: each fifth hidden in turn. Empty if too little would be left."""
-    codes = data.folds(EVERY, seed)
-    pairs = (
-        [(data.take(np.flatnonzero(codes != k)), data.take(np.flatnonzero(codes == k))) for k in np.unique(codes)]
-        if codes.any()
-        else []
-    )
-    return pairs if all(len(shown) >= FEWEST_ROWS and np.ptp(shown.y) for shown, _ in pairs) else []
+def is_sampled(shown: Dataset) -> bool:
+    return len(shown) >= MOST_SHOWN
+
+
+def split_with_series(data: Dataset, series: Series | None, seed: int) -> tuple[Split | None, Dataset | None]:
+    """A split, and whole series that are on neither side of it, if there are enough of them to spare some."""
+    if series is not None and series.count >= FEWEST_SERIES:
+        unseen = _drawn(data, series.codes, EVERY_WITH_SERIES, np.random.default_rng([seed, 1]))
+        if unseen is not None and (once := split(data.take(np.flatnonzero(~unseen)), seed, EVERY_WITH_SERIES)):
+            return once, data.take(np.flatnonzero(unseen))
+    return split(data, seed), None
+
+
+def folds(data: Dataset, seed: int, series: Series | None = None) -> list[Split]:
+    """For a table with too few rows or series to split once: each fifth hidden in turn."""
+    codes = (data if series is None else replace(data, groups=series.codes)).folds(EVERY, seed)
+    codes = codes if codes.any() else np.arange(len(data)) % EVERY
+    masks = [_sparing_labels(data, codes == fold) for fold in np.unique(codes)]
+    if series is None and not np.any(masks):  # every row has a label of its own
+        masks = [codes == fold for fold in np.unique(codes)]
+    return [(data.take(np.flatnonzero(~mask)), data.take(np.flatnonzero(mask))) for mask in masks if mask.any()]
+
+
+def _drawn(data: Dataset, units: Positions, every: int, rng: np.random.Generator) -> Mask | None:
+    """One unit from each run of similar targets, so that the hidden rows span the table and their score is steady."""
+    count = int(units.max()) + 1
+    order = np.argsort(np.bincount(units, data.y[:, 0]) / np.bincount(units), kind="stable")
+    runs = max(min(count // every, MOST_HIDDEN * count // len(data)), 1)
+    edges = np.linspace(0, count, runs + 1).astype(int)
+    hidden = _sparing_labels(data, np.isin(units, order[rng.integers(edges[:-1], edges[1:])]))
+    return hidden if 0 < hidden.mean() <= 0.5 and np.ptp(data.y[~hidden]) else None
+
+
+def _sparing_labels(data: Dataset, hidden: Mask) -> Mask:
+    """Nothing can predict a category that it has never seen, and nothing is asked to. A user's groups may be such."""
+    for codes in data.categories() if data.groups is None else ():
+        hidden = hidden & (np.bincount(codes, ~hidden) > 0)[codes]
+    return hidden

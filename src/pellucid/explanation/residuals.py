@@ -1,12 +1,13 @@
 """Four checks of what the formula leaves over: a pattern, uneven scatter, heavy tails, and runs in the rows' order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from pellucid.data.columns import Array
-from pellucid.explanation.results import Account
+from pellucid.explanation.trials import Tried, fitted_rows, slips_of
+from pellucid.numerics.bins import bin_means, equal_bins
 from pellucid.numerics.samples import some_rows
 from pellucid.numerics.scores import rms, spread
 
@@ -29,7 +30,7 @@ class Check:
 
 @dataclass(frozen=True, eq=False)
 class Residuals:
-    errors: Array  # measured less predicted, scaled to a row of average weight
+    errors: Array  # measured less predicted, scaled to a row of average noise
     along: str  # what `pattern` is against: an input, PREDICTION or DISAGREEMENT
     along_values: Array
     pattern: Check
@@ -38,7 +39,7 @@ class Residuals:
     order: Check
 
 
-def residuals(account: Account) -> Residuals | str:
+def residuals(account: Tried) -> Residuals | str:
     """The checks, or why they cannot be made."""
     formula, data = account.formula, account.formula.task.data
     if not data.measured:
@@ -47,31 +48,37 @@ def residuals(account: Account) -> Residuals | str:
         return "The formula is a constant, so its errors are just the measurements."
     if len(data) < max(FEWEST_ROWS, 2 * formula.dof):
         return f"With {len(data)} rows, these checks could not tell a fault from chance."
-    predicted = formula.form.values(data.x, formula.inputs)
-    errors = (data.y[:, 0] - predicted) * np.sqrt(data.weights)
-    if not rms(errors) > ROUNDING * rms(data.y[:, 0]):
+    fit, kept = fitted_rows(formula), ~slips_of(formula)
+    predicted, model, measured = fit.values, fit.finding.errors, data.y[:, 0].copy()
+    measured[kept] = model.completed(formula.task.observations.take(kept), predicted[kept])
+    typical = float(np.median(model.sizes(predicted)))
+    every = model.residuals(measured, predicted) * typical * np.sqrt(data.weights)
+    if not rms(errors := every[kept]) > ROUNDING * rms(measured[kept]):
         return "The formula leaves nothing but rounding, so there is nothing to check."
-    columns = {PREDICTION: predicted, **dict(zip(formula.inputs, data.x.T, strict=True))}
-    along, pattern = _pattern(errors, columns)
+    columns = {PREDICTION: predicted, **dict(zip(data.inputs, data.x.T, strict=True))}
+    along, pattern = _pattern(errors, {name: column[kept] for name, column in columns.items()})
     if pattern.healthy and (lead := _networks_lead(account)):  # a pattern in several inputs at once
         along, columns[DISAGREEMENT] = DISAGREEMENT, formula.task.predictions - predicted
         finding = f"No one input shows a pattern, but on new rows the network predicts {lead:.0%} of what is left."
-        pattern = Check(False, finding, _trend(columns[along], errors))
-    return Residuals(
-        errors, along, columns[along], pattern, _scatter(errors, predicted), _tails(errors), _order(errors)
-    )
+        pattern = Check(False, finding, _trend(columns[along][kept], errors))
+    scatter = _scatter(errors, predicted[kept])
+    if model.power:
+        scatter = replace(
+            scatter, finding=f"The noise grows with the value, which is allowed for here. {scatter.finding}"
+        )
+    return Residuals(every, along, columns[along], pattern, scatter, _tails(errors), _order(errors))
 
 
-def _networks_lead(account: Account) -> float:
+def _networks_lead(account: Tried) -> float:
     """The share of the formula's squared error that the network avoids, or 0 if that may be chance."""
-    formula, network = (account.trials[name].score for name in ("formula", "network"))
+    formula, network = (account.trials[name].graded for name in ("formula", "network"))
     ratio = (network.rmse / formula.rmse) ** 2 if formula.rmse else 1.0
     return 1 - ratio if special.fdtr(network.rows, formula.rows, ratio) < LEVEL and ratio < NETWORK_RATIO else 0.0
 
 
 def _pattern(errors: Array, columns: dict[str, Array]) -> tuple[str, Check]:
     rows = some_rows(len(errors), PATTERN_ROWS)
-    tests = {name: _differences(errors[rows], _bins(column[rows])) for name, column in columns.items()}
+    tests = {name: _differences(errors[rows], equal_bins(column[rows], MOST_BINS)) for name, column in columns.items()}
     failed = [name for name, (share, p) in tests.items() if share > PATTERN_SHARE and p < LEVEL / len(tests)]
     most = max(0.01, *(share for share, _ in tests.values()))
     along = max(failed, key=lambda name: tests[name][0], default=PREDICTION)
@@ -85,8 +92,8 @@ def _pattern(errors: Array, columns: dict[str, Array]) -> tuple[str, Check]:
 
 
 def _scatter(errors: Array, predicted: Array) -> Check:
-    bins, sizes = _bins(predicted, 5), np.abs(errors)
-    places, means = _means(predicted, bins), _means(sizes, bins)
+    bins, sizes = equal_bins(predicted, 5), np.abs(errors)
+    places, means = bin_means(predicted, bins), bin_means(sizes, bins)
     uneven = means.max() > SCATTER_RATIO * means.min() and _differences(sizes, bins)[1] < LEVEL
     finding = (
         f"The average error goes from {means.min():.2g} near {places[means.argmin()]:.3g} to {means.max():.2g} near "
@@ -125,20 +132,8 @@ def _order(errors: Array) -> Check:
 
 
 def _trend(along: Array, errors: Array, most: int = MOST_BINS) -> tuple[Array, Array]:
-    bins = _bins(along, most)
-    return _means(along, bins), _means(errors, bins)
-
-
-def _bins(values: Array, most: int = MOST_BINS) -> np.ndarray:
-    """Codes from 0 for bins of about equal counts. Equal values share a bin."""
-    count = int(np.clip(len(values) // 10, 2, most))
-    edges = np.quantile(values, np.arange(1, count) / count, method="lower")
-    codes = np.searchsorted(edges, values) + ((values == edges[-1]) & (values == values.max()))
-    return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
-
-
-def _means(values: Array, bins: np.ndarray) -> Array:
-    return np.bincount(bins, values) / np.bincount(bins)
+    bins = equal_bins(along, most)
+    return bin_means(along, bins), bin_means(errors, bins)
 
 
 def _differences(values: Array, bins: np.ndarray) -> tuple[float, float]:
@@ -147,5 +142,5 @@ def _differences(values: Array, bins: np.ndarray) -> tuple[float, float]:
     total = rms(values - values.mean())
     if not (between and total):
         return 0.0, 1.0
-    left = min((rms(values - _means(values, bins)[bins]) / total) ** 2, 1)
+    left = min((rms(values - bin_means(values, bins)[bins]) / total) ** 2, 1)
     return max(1 - left * (len(values) - 1) / within, 0.0), float(special.betainc(within / 2, between / 2, left))

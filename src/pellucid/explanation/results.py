@@ -1,9 +1,10 @@
 """The whole analysis, as data. The terminal, JSON and the report all draw on these fields."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 import pandas as pd
@@ -13,7 +14,8 @@ from pellucid.checks import Checks
 from pellucid.data.dataset import Dataset
 from pellucid.display import Displayed, counted, listed, plain_data, with_checks
 from pellucid.explanation.effects import Effect
-from pellucid.explanation.trials import Trial
+from pellucid.explanation.residuals import Residuals, residuals
+from pellucid.explanation.trials import CrossValidation, Trial, slips_of
 from pellucid.explanation.verdict import verdict
 from pellucid.expressions.printing import text
 from pellucid.files import PathLike, write_atomically
@@ -37,6 +39,25 @@ class Account(Displayed):
     trials: Mapping[str, Trial]  # "formula", "network" and "straight line", then any on new series
     effects: tuple[Effect, ...]  # one for each input, the strongest first
     checks: Checks
+    validation: CrossValidation | None = None  # the hidden rows, and what was found without them
+
+    @cached_property
+    def candidate_trials(self) -> tuple[Trial, ...]:
+        """Each of `formula.candidates` on the hidden rows, in that order. Empty without measurements."""
+        if self.validation is None:
+            return ()
+        candidates, tried = self.formula.candidates, self.validation.of_candidate
+        return tuple(self.trials["formula"] if each is self.formula else tried(each) for each in candidates)
+
+    @property
+    def slips(self) -> pd.Index:
+        """The label of every row that is far from all others, and that the fit and the errors leave out."""
+        return self.formula.task.data.labels[slips_of(self.formula)]
+
+    @cached_property
+    def residuals(self) -> Residuals | str:
+        """Four checks of what the formula leaves over, or why they cannot be made."""
+        return residuals(self)
 
     def influential(self) -> pd.DataFrame | None:
         """The rows with the largest Cook's distance, or None where no row is known to have trained the network."""
@@ -64,7 +85,13 @@ class Account(Displayed):
         }
         for name, trial in self.trials.items():
             key = name.replace("straight ", "").replace(",", "").replace(" ", "_")
-            record |= {f"{key}_r2": trial.score.r2, f"{key}_rmse": trial.score.rmse, f"{key}_basis": trial.basis}
+            record |= {f"{key}_{part}": value for part, value in _figures(trial).items()}
+        record["slips"] = self.slips.tolist()
+        record["candidates"] = [
+            {"formula": text(each.printed), "constants": len(each.form.constants), "chosen": each is formula}
+            | {"fitted_r2": each.score.r2, **(_figures(trial) if trial else {})}
+            for each, trial in zip_longest(formula.candidates, self.candidate_trials)
+        ]
         record["importance"] = {effect.input: effect.importance for effect in self.effects}
         record["influential_rows"] = [] if influential is None else influential.index.tolist()
         return record
@@ -75,13 +102,29 @@ class Account(Displayed):
             gap = f"  {self.formula.score} against the network"
             return f"{self.formula.with_legend()}\n\n{gap}\n  Inputs by effect: {ranked}"
         width = max(map(len, self.trials))
-        lines = [f"  {'':{width}}{'RMSE':>10}{'R²':>10}{'degrees of freedom':>21}   measured on"]
-        for name, trial in self.trials.items():
-            dof = f"{trial.dof:.1f}".removesuffix(".0").replace("nan", "unknown")
-            lines.append(
-                f"  {name:{width}}{trial.score.rmse:10.3g}{r2_text(trial.score.r2):>10}{dof:>21}   {trial.basis}"
-            )
+        columns = {"RMSE": lambda trial: f"{trial.score.rmse:.3g}", "R²": lambda trial: r2_text(trial.score.r2)}
+        if self.trials["formula"].relative:
+            columns["relative error"] = lambda trial: f"{100 * trial.graded.rmse:.3g}%"
+        if any(trial.with_slips for trial in self.trials.values()):
+            columns["RMSE with slips"] = lambda trial: f"{(trial.with_slips or trial.score).rmse:.3g}"
+        columns["degrees of freedom"] = lambda trial: f"{trial.dof:.1f}".removesuffix(".0").replace("nan", "unknown")
+
+        def line(name: str, cells: Iterable[str], basis: str) -> str:
+            row = "".join(cell.rjust(max(len(title) + 3, 10)) for cell, title in zip(cells, columns, strict=True))
+            return f"  {name:{width}}{row}   {basis}"
+
+        lines = [line("", columns, "measured on")]
+        lines += [
+            line(name, (cell(each) for cell in columns.values()), each.basis) for name, each in self.trials.items()
+        ]
         return "\n".join([self.formula.with_legend(), "", *lines, "", f"  {verdict(self).headline}"])
+
+
+def _figures(trial: Trial) -> dict[str, Any]:
+    record = {"r2": trial.score.r2, "rmse": trial.score.rmse, "basis": trial.basis}
+    if trial.with_slips:
+        record |= {"r2_with_slips": trial.with_slips.r2, "rmse_with_slips": trial.with_slips.rmse}
+    return record | ({"log_r2": trial.relative.r2, "relative_error": trial.relative.rmse} if trial.relative else {})
 
 
 class Explanation(ByOutput[Account]):

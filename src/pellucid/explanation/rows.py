@@ -5,12 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pellucid.data.columns import Array, Positions
+from pellucid.data.columns import Array, Mask, Positions
 from pellucid.explanation.results import Account
+from pellucid.explanation.trials import fitted_rows, slips_of
+from pellucid.formulas.formula import Formula
 from pellucid.kernels.results import Smoother
 from pellucid.numerics.blocks import row_blocks
+from pellucid.numerics.scores import rms
 
-MOST_OUTLIERS, MOST_INFLUENTIAL = 10, 5
+MOST_SLIPS, MOST_OUTLIERS, MOST_INFLUENTIAL = 200, 10, 5
+FAR = 3.0  # standard deviations from the formula
 DOMINANT = 0.5  # Cook's distance
 RESTS_ON = 10
 
@@ -18,7 +22,7 @@ RESTS_ON = 10
 @dataclass(frozen=True, eq=False)
 class Suspects:
     table: pd.DataFrame  # every row by position: `Smoother.influence()`, and what the other rows lead one to "expect"
-    listed: Positions  # the worst outliers, then the most influential rows
+    listed: Positions  # the slips and the worst outliers, then the most influential rows
     healthy: bool
     finding: str
 
@@ -39,17 +43,31 @@ def trained_smoother(account: Account) -> Smoother | None:
     return account.smoother if account.smoother is not None and account.smoother.rows == "training" else None
 
 
-def suspects(smoother: Smoother) -> Suspects:
+def suspects(smoother: Smoother, formula: Formula | None = None) -> Suspects:
+    """With the `formula`, its slips count too, and a row is not blamed for what only the network misses."""
     table = smoother.influence().reset_index(drop=True).assign(expected=smoother.left_out_predictions)
-    table["dominant"] = table.cook > DOMINANT
-    worst = table.studentised.abs()[table.outlier].nlargest(MOST_OUTLIERS).index
+    table["dominant"], slips = table.cook > DOMINANT, np.zeros(len(table), bool)
+    if formula is not None:
+        slips = slips_of(formula)
+        table["outlier"] = slips | (table.outlier & _missed_alike(formula, table.expected.to_numpy(), slips))
+    sizes = table.studentised.abs()
+    worst = np.r_[sizes[slips].nlargest(MOST_SLIPS).index, sizes[table.outlier & ~slips].nlargest(MOST_OUTLIERS).index]
     listed = pd.unique(np.r_[worst, table.cook.nlargest(MOST_INFLUENTIAL).index]).astype(int)
     outliers, dominant = int(table.outlier.sum()), int(table.dominant.sum())
     findings = [
-        f"{_rows(outliers)} {'lie' if outliers > 1 else 'lies'} further from the network than noise explains.",
+        f"{_rows(outliers)} {'lie' if outliers > 1 else 'lies'} further from the fit than noise explains.",
         f"{_rows(dominant)} {'each steer' if dominant > 1 else 'steers'} it alone.",
     ]
     return Suspects(table, listed, not (outliers or dominant), " ".join(findings))
+
+
+def _missed_alike(formula: Formula, expected: Array, slips: Mask) -> Mask:
+    """The rows that lie far from the formula, and about as far from the network."""
+    fit, measured = fitted_rows(formula), formula.task.targets
+    with np.errstate(all="ignore"):
+        ratios = (measured - expected) / (measured - fit.values)
+    far = np.abs(fit.residuals) > FAR * rms(fit.residuals[~slips])
+    return far & (ratios > 0.5) & (ratios < 2) & (not fit.exact)
 
 
 def reliance(smoother: Smoother, picks: Positions) -> Reliance:

@@ -1,19 +1,23 @@
 """Scoring the formula, the network and a straight line on rows that they have not seen."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Protocol, Self
 
 import numpy as np
 
-from pellucid.data.columns import Array
+from pellucid.data.columns import Array, Mask, Positions
 from pellucid.data.dataset import Dataset
 from pellucid.display import counted
+from pellucid.formulas.fit import FittedRows
 from pellucid.formulas.formula import Formula
-from pellucid.formulas.support import formula_of
+from pellucid.formulas.support import Support, formula_of
 from pellucid.formulas.task import Finding, Task
 from pellucid.formulas.taylor.monomials import polynomial, up_to
 from pellucid.kernels.results import Smoother
-from pellucid.numerics.scores import Score, score
+from pellucid.numerics.error_model import EVEN, ErrorModel, Observations
+from pellucid.numerics.scores import Score, rms, score
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,42 +25,157 @@ class Trial:
     """One model's predictions for rows that it was not fitted to."""
 
     predicted: Array
-    measured: Array
-    score: Score
+    measured: Array  # with a plausible draw for each censored row
+    score: Score  # without the slips
     basis: str  # which rows, and how they were kept from the model
     dof: float  # the model's degrees of freedom, or NaN
+    rows: Positions  # where each stood among the rows as given
+    misses: Array  # the sizes of the errors without the slips: as shares of the value, where `relative` is given
+    with_slips: Score | None = None  # where there are any among these rows
+    relative: Score | None = None  # where noise is proportional: R² of the logarithms, and errors over the value
+
+    @property
+    def graded(self) -> Score:
+        """On the scale where the noise is even, so that a few large values do not decide."""
+        return self.relative or self.score
+
+
+class Tried(Protocol):
+    @property
+    def formula(self) -> Formula: ...
+    @property
+    def trials(self) -> Mapping[str, Trial]: ...
+
+
+def fitted_rows(formula: Formula) -> FittedRows:
+    assert isinstance(formula.evidence, Support)
+    return formula.evidence.fit
+
+
+def slips_of(formula: Formula) -> Mask:
+    """The rows that the formula's fit or its network's left out. Under a tolerance every row counts."""
+    fit, data, model = fitted_rows(formula), formula.task.data, formula.task.model
+    slips = fit.finding.left_out(data)
+    if model is not None and data.measured and fit.finding.slips is not None and not fit.exact:
+        slips = slips | model.left_out(data, 0)
+    return slips
+
+
+@dataclass(frozen=True, eq=False)
+class Scoring:
+    """One error model and one set of slips for every trial, so that their scores can be compared."""
+
+    errors: ErrorModel = EVEN
+    slips: Positions = field(default_factory=lambda: np.zeros(0, np.intp))  # among the rows as given
+
+    @classmethod
+    def of(cls, formula: Formula) -> Self:
+        return cls(fitted_rows(formula).finding.errors, formula.task.data.kept[slips_of(formula)])
+
+    @np.errstate(all="ignore")
+    def trial(self, predicted: Array, rows: Dataset, basis: str, dof: float) -> Trial:
+        slips = np.isin(rows.kept, self.slips)
+        slips &= not slips.all()
+        errors, kept, measured = self.errors, ~slips, rows.y[:, 0].copy()
+        if rows.censoring is not None:
+            sound = Observations(measured, rows.weights, rows.censoring[:, 0]).take(kept)
+            measured[kept] = errors.completed(sound, predicted[kept])
+        values, targets, weights = predicted[kept], measured[kept], rows.weights[kept]
+        relative, misses = None, np.abs(values - targets)
+        if errors.power == 1:
+            misses /= np.maximum(np.maximum(np.abs(values), np.abs(targets) / 3), errors.floor)
+            r2 = score(errors.steadied(values), errors.steadied(targets), weights).r2
+            relative = Score(r2, rms(misses, weights), float(misses.max()), len(misses))
+        with_slips = score(predicted, measured, rows.weights) if slips.any() else None
+        basis += f", without {counted(int(slips.sum()), 'slip')}" if slips.any() else ""
+        own = score(values, targets, weights)
+        return Trial(predicted, measured, own, basis, dof, rows.kept, misses, with_slips, relative)
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    shown: Dataset
+    hidden: Dataset
+    formula: Formula | None  # found on the shown rows alone. None where they allow nothing but their mean
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    data: Dataset
+    folds: Sequence[Fold]
+    scoring: Scoring
+    series: Positions | None = None  # of the data's rows, where whole series were hidden
+    caveat: str = ""  # for a formula
+
+    def of_formula(self, formula: Formula) -> Trial:
+        return self._trial(_values, formula.dof, self.caveat)
+
+    def of_candidate(self, candidate: Formula) -> Trial:
+        """Each fold stands in with the same form, or else with its own candidate of the nearest size."""
+
+        def distance(other: Formula) -> tuple[bool, int]:
+            return other.expression != candidate.expression, abs(other.form.size - candidate.form.size)
+
+        def predict(found: Formula, rows: Dataset) -> Array:
+            return _values(min(found.candidates, key=distance), rows)
+
+        return self._trial(predict, candidate.dof, self.caveat)
+
+    def of_network(self, dof: float) -> Trial:
+        return self._trial(lambda found, rows: found.task.network(rows.x), dof)
+
+    def of_line(self, dof: float) -> Trial:
+        def predict(found: Formula, rows: Dataset) -> Array:
+            sound = found.task.data.take(np.flatnonzero(~slips_of(found)))
+            return _values(straight_line(replace(found.task, data=sound)), rows)
+
+        return self._trial(predict, dof)
+
+    @cached_property
+    def hidden(self) -> Dataset:
+        """In the table's order."""
+        return self.data.take(np.sort(self._places))
+
+    @cached_property
+    def _places(self) -> Positions:
+        return np.searchsorted(self.data.kept, np.concatenate([fold.hidden.kept for fold in self.folds]))
+
+    def _trial(self, predict: Callable[[Formula, Dataset], Array], dof: float, caveat: str = "") -> Trial:
+        parts = [
+            np.full(len(fold.hidden), fold.shown.y.mean())
+            if fold.formula is None
+            else predict(fold.formula, fold.hidden)
+            for fold in self.folds
+        ]
+        basis = counted(len(self._places), "held-out row")
+        if self.series is not None:
+            basis += f" in {len(np.unique(self.series[self._places])):,} whole series"
+        elif self.data.groups is not None:
+            basis += f" in {counted(len(np.unique(self.data.groups[self._places])), 'whole group')}"
+        if len(self.folds) > 1:
+            basis += f", from repeating the whole analysis {len(self.folds)} times"
+        return self.scoring.trial(np.concatenate(parts)[np.argsort(self._places)], self.hidden, basis + caveat, dof)
 
 
 def straight_line(task: Task) -> Formula:
     count = len(task.data.inputs)
     form = polynomial(
-        dict.fromkeys(up_to(1, range(count), count), 0.0), task.data.inputs, np.median(task.x, axis=0).tolist()
+        dict.fromkeys(up_to(1, range(count), count), 0.0), task.data.inputs, np.median(task.data.x, axis=0).tolist()
     )
     return formula_of(task, Finding(form))
 
 
-def on_hidden_rows(
-    predicted: Sequence[Array], hidden: Sequence[Dataset], data: Dataset, dof: float, caveat: str = ""
-) -> Trial:
-    """From the predictions for each hidden part of `data`."""
-    rows = np.searchsorted(data.kept, np.concatenate([part.kept for part in hidden]))
-    basis = counted(len(rows), "held-out row")
-    if data.groups is not None:
-        basis += f" in {counted(len(np.unique(data.groups[rows])), 'whole group')}"
-    if len(hidden) > 1:
-        basis += f", from repeating the whole analysis {len(hidden)} times"
-    values, measured = np.concatenate(predicted), data.y[rows, 0]
-    return Trial(values, measured, score(values, measured, data.weights[rows]), basis + caveat, dof)
-
-
-def left_out(smoother: Smoother, unit: str = "group", caveat: str = "", among: Dataset | None = None) -> Trial:
-    """Where no rows can be hidden: each row predicted as if it had been left out, without refitting."""
+def left_out(smoother: Smoother, scoring: Scoring | None = None, among: Dataset | None = None) -> Trial:
+    """For a network that cannot be fitted again: each row predicted as if it had been left out."""
     data = smoother.data
-    rows = slice(None) if among is None else np.searchsorted(data.kept, among.kept)
-    predicted, measured = smoother.left_out_predictions[rows], data.y[rows, 0]
+    rows = np.arange(len(data)) if among is None else np.flatnonzero(np.isin(data.kept, among.kept))
     if smoother.rows == "held-out":
         basis = f"all {counted(len(data), 'row')}, which did not train it"
     else:
-        basis = f"each {'row' if data.groups is None else unit} left out in turn, by approximation"
+        basis = f"each {'row' if data.groups is None else 'group'} left out in turn, by approximation"
     basis = basis if among is None else f"the same rows, {basis}"
-    return Trial(predicted, measured, score(predicted, measured, data.weights[rows]), basis + caveat, smoother.dof)
+    return (scoring or Scoring()).trial(smoother.left_out_predictions[rows], data.take(rows), basis, smoother.dof)
+
+
+def _values(formula: Formula, rows: Dataset) -> Array:
+    return formula.form.values(np.column_stack([rows.x, *rows.numbered.values()]), formula.inputs)

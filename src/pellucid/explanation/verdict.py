@@ -1,29 +1,33 @@
 """Whether to use the formula, in plain words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
 import numpy as np
 
-from pellucid.checks import Checks, Concern
-from pellucid.explanation.trials import Trial
+from pellucid.checks import Checks, Concern, Note, has
+from pellucid.display import listed
+from pellucid.explanation.poles import pole_beyond
+from pellucid.explanation.residuals import Residuals
+from pellucid.explanation.trials import Trial, Tried
 from pellucid.formulas.formula import Formula
-from pellucid.numerics.scores import r2_text
+from pellucid.formulas.limits import Tolerance, limits_for
+from pellucid.numerics.scores import Score, r2_text
 
 Grade = Literal["good", "fair", "poor"]
 NOTHING, WEAK, STRONG, CLOSE = 0.1, 0.5, 0.8, 0.99  # R²
+CHANCE = 3.6  # rows' worth of R² that a model of pure noise may reach on hidden rows
 TO_ROUNDING = 1 - 1e-14
-LEVEL_WITH = 1.15  # errors within this ratio are as good as each other
+LEVEL_WITH = 1.12  # errors within this ratio are as good as each other
+TOLERANCE_HELD = "tolerance held"
 
 
-class Graded(Protocol):
-    @property
-    def formula(self) -> Formula: ...
-    @property
-    def trials(self) -> Mapping[str, Trial]: ...
+class Graded(Tried, Protocol):
     @property
     def checks(self) -> Checks: ...
+    @property
+    def residuals(self) -> Residuals | str: ...
 
 
 @dataclass(frozen=True)
@@ -34,43 +38,102 @@ class Verdict:
 
 
 def verdict(account: Graded) -> Verdict:
-    """From the errors on new rows. A result that carries a Concern is never graded good."""
-    grade, headline = _on_new_rows(account) if account.trials else _against_network(account)
-    reason = _reason(account)
-    if grade == "good" and (concerns := sum(isinstance(check, Concern) for check in set(account.checks))):
-        return Verdict("fair", f"{headline} But mind the warning{'s' * (concerns > 1)}.", reason)
-    return Verdict(grade, headline, reason)
+    """The errors on new rows set the grade. Failed residual checks, or any Concern, keep it from being good."""
+    grade, headline = _on_new_rows(account.trials) if account.trials else _against_network(account.formula)
+    if grade == "good":
+        concerns, faults = sum(isinstance(check, Concern) for check in set(account.checks)), _faults(account)
+        if faults:
+            grade, headline = "fair", f"{headline} But its errors {listed(faults)}."
+        if concerns:
+            grade, headline = (
+                "fair",
+                f"{headline} {'Mind' if faults else 'But mind'} the warning{'s' * (concerns > 1)}.",
+            )
+    return Verdict(grade, headline, _reason(account))
 
 
-def _on_new_rows(account: Graded) -> tuple[Grade, str]:
-    formula, network, line = (account.trials[name].score for name in ("formula", "network", "straight line"))
-    if not any(score.r2 > NOTHING for score in (formula, network, line)):
+def objections(formula: Formula, trials: Mapping[str, Trial], tolerance: Tolerance | None) -> Iterator[str]:
+    """What the hidden rows, and the formula's course beyond the rows, add to its checks."""
+    target, data = formula.target, formula.task.data
+    own, network, line = _scores(trials)
+    if _predicts(line) and not _level(own, line):
+        said = f"On new rows the formula for {target!r} does worse than a straight line. Do not rely on it."
+        yield Concern(said, "worse than a line")
+    elif _predicts(line) and line.rmse < 1.02 * min(own.rmse, network.rmse):
+        yield Note(f"A straight line predicts {target!r} as well as anything else here.", "line suffices")
+    if own.r2 < TO_ROUNDING and (edge := pole_beyond(formula)):
+        said = f"The formula for {target!r} shoots off just beyond {edge[0]} = {edge[1]:.4g}, where the rows end."
+        yield Concern(f"{said} Do not use it there.", "pole")
+    if (allowed := limits_for(tolerance, target, data.y[:, 0])) is not None:
+        trial = trials["formula"]
+        allowed = allowed[np.minimum(np.searchsorted(data.kept, trial.rows), len(data) - 1)]
+        ratios = np.nan_to_num(np.abs(trial.predicted - trial.measured) / allowed, nan=np.inf)
+        if broken := int(np.sum(ratios > 1)):
+            said = f"The tolerance for {target!r} is broken on {broken:,} of {len(ratios):,} hidden rows"
+            yield Concern(
+                f"{said}, by up to {ratios.max():.3g} times. Expect that between the rows.", "tolerance broken"
+            )
+        else:
+            yield Note(f"The tolerance for {target!r} holds on all {len(ratios):,} hidden rows.", TOLERANCE_HELD)
+
+
+def _scores(trials: Mapping[str, Trial]) -> tuple[Score, Score, Score]:
+    return trials["formula"].graded, trials["network"].graded, trials["straight line"].graded
+
+
+def _predicts(score: Score) -> bool:
+    return score.r2 > max(NOTHING, min(CHANCE / score.rows, CLOSE))
+
+
+def _level(score: Score, other: Score) -> bool:
+    """Whether the first is about as good as the second, or better."""
+    return score.rmse <= LEVEL_WITH * other.rmse or score.r2 > TO_ROUNDING
+
+
+def _on_new_rows(trials: Mapping[str, Trial]) -> tuple[Grade, str]:
+    formula, network, line = _scores(trials)
+    if not any(map(_predicts, (formula, network, line))):
         return "poor", "Nothing here predicts new rows much better than their average does."
-    if not formula.rmse <= LEVEL_WITH * line.rmse:
+    if _predicts(line) and not _level(formula, line):
         return "poor", "Do not rely on this formula: a straight line predicts new rows better."
-    if formula.rmse <= LEVEL_WITH * network.rmse and formula.r2 > NOTHING:
+    if _level(formula, network) and _predicts(formula):
         if formula.r2 < STRONG:
             return (
                 "fair",
                 "The formula gives the trend, but much scatter remains that the network cannot explain either.",
             )
-        if network.rmse > LEVEL_WITH * formula.rmse:
+        if not _level(network, formula):
             return "good", "The formula predicts new rows well, and better than the network."
         return "good", "The formula predicts new rows well, and about as well as the network."
     if formula.r2 >= CLOSE:
         return "good", "The formula is a close approximation. The network is closer still."
-    if formula.r2 >= WEAK:
+    if formula.r2 >= WEAK and _predicts(formula):
         return "fair", "The formula is an approximation. The network is more accurate."
     return "poor", "The formula misses most of the variation. The network does better."
 
 
-def _against_network(account: Graded) -> tuple[Grade, str]:
-    r2 = account.formula.score.r2
-    if r2 >= CLOSE:
+def _against_network(formula: Formula) -> tuple[Grade, str]:
+    if formula.score.r2 >= CLOSE:
         return "good", "The formula follows the network closely."
-    if r2 >= STRONG:
+    if formula.score.r2 >= STRONG:
         return "fair", "The formula follows the network roughly."
     return "poor", "The formula is a poor stand-in for the network."
+
+
+def _faults(account: Graded) -> list[str]:
+    """The failed residual checks, if they count: two of them, or a pattern in errors that are not small.
+
+    A tolerance that holds is all that was asked of a surrogate.
+    """
+    if not account.trials or has(account.checks, TOLERANCE_HELD) or isinstance(found := account.residuals, str):
+        return []
+    checks = {
+        "follow a pattern": found.pattern, "are uneven": found.scatter, "are now and then large": found.tails,
+        "run alike from row to row": found.order,
+    }  # fmt: skip
+    failed = [words for words, check in checks.items() if not check.healthy]
+    count = len(failed) - (not found.scatter.healthy and not found.tails.healthy)  # mixed sizes make heavy tails
+    return failed if count > 1 or (not found.pattern.healthy and account.trials["formula"].graded.r2 < CLOSE) else []
 
 
 def _reason(account: Graded) -> str:
@@ -79,17 +142,32 @@ def _reason(account: Graded) -> str:
             f"Against the network its R² is {r2_text(account.formula.score.r2)}. "
             "Whether either is true to life needs measured rows."
         )
-    formula, network = account.trials["formula"], account.trials["network"]
-    reach = np.quantile(np.abs(formula.predicted - formula.measured), 0.95, method="higher")
-    share = "19 in 20 of its misses were" if len(formula.measured) >= 20 else "every miss was"
-    beside = f" (the network by {network.score.rmse:.3g})" if formula.score.rmse > network.score.rmse else ""
-    sentences = [f"It typically misses by {formula.score.rmse:.3g}{beside}, and {share} within {reach:.3g}."]
-    for name, trial in account.trials.items():
-        model, _, where = name.partition(", ")
-        if model == "formula" and (rival := account.trials.get(f"network, {where}")):
-            sentences.append(
-                f"On {where} it misses by {trial.score.rmse:.3g}, and the network by {rival.score.rmse:.3g}."
-            )
+    formula = account.trials["formula"]
+    sentences = [_misses(formula, account.trials["network"])]
+    if formula.with_slips is not None:
+        sentences.append(f"Counting the slips among those rows, its RMSE is {formula.with_slips.rmse:.3g}.")
+    if own := account.trials.get("formula, new series"):
+        rival = account.trials.get("network, new series")
+        beside = f", and the network by {_size(rival, rival.graded.rmse)}" if rival else ""
+        sentences.append(f"On a new series it misses by {_size(own, own.graded.rmse)}{beside}.")
     if account.formula.approximate and formula.score.r2 < TO_ROUNDING:
         sentences.append("It is a curve that fits, not a law: read no meaning into its form.")
     return " ".join(sentences)
+
+
+def _misses(formula: Trial, network: Trial) -> str:
+    """The RMSE is a typical miss only if a few large ones do not make it."""
+    sizes, error = formula.misses, formula.graded.rmse
+    middle, reach = np.quantile(sizes, [0.5, 0.95], method="higher")
+    beside = f" (the network by {_size(network, network.graded.rmse)})" if error > network.graded.rmse else ""
+    within = f"{'19 in 20 of its misses were' if len(sizes) >= 20 else 'every miss was'} within {_size(formula, reach)}"
+    if not reach < 1.2 * error or len(sizes) < 20:
+        return f"It typically misses by {_size(formula, error)}{beside}, and {within}."
+    return (
+        f"It typically misses by {_size(formula, middle)}, and {within}. A few of up to "
+        f"{_size(formula, formula.graded.worst)} raise its RMSE to {_size(formula, error)}."
+    )
+
+
+def _size(trial: Trial, error: float) -> str:
+    return f"{100 * error:.3g}%" if trial.relative else f"{error:.3g}"

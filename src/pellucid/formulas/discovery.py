@@ -76,7 +76,7 @@ def _proposed(task: Task, request: Request, train: Callable[..., "Model"]) -> tu
     from pellucid.network.fitting.relevance import rows_to_search
 
     searched, finding = propose(
-        replace(task, data=rows_to_search(task.data, partial(train, brief=True))), request, train
+        replace(task, data=rows_to_search(task.data, partial(train, share=0.5))), request, train
     )
     return replace(task, model=searched.model), finding
 

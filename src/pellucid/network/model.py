@@ -10,7 +10,8 @@ from torch import Tensor
 
 from pellucid.attached import JOBS
 from pellucid.checks import Checks
-from pellucid.data.columns import Array, default_names, query_points
+from pellucid.data.columns import Array, Mask, default_names, query_points
+from pellucid.data.dataset import Dataset
 from pellucid.display import Displayed, counted, listed
 from pellucid.errors import PellucidError, require_choice
 from pellucid.files import PathLike
@@ -103,6 +104,11 @@ class Model(Displayed):
         """`predict` on a plain matrix, always with shape (rows, outputs)."""
         linked = self._mean_of_members(x, lambda network, rows: network(rows))
         return np.column_stack([link.undo(column) for link, column in zip(self.links, linked.T, strict=True)])
+
+    def left_out(self, data: Dataset, output: int) -> Mask:
+        """The rows that were slips to `fit`, for one of the data's outputs."""
+        marks = [mark for member in self.output(data.outputs[output]).members[:1] for mark in member.slips]
+        return np.isin(data.marks(output), np.array(marks, np.uint64)) if marks else np.zeros(len(data), bool)
 
     def output(self, name: str) -> "Model":
         """The part of this Model that predicts one output. Members that it shares keep their other columns' weights."""

@@ -21,8 +21,7 @@ class WorkingRows:
 def working_rows(model: Model, data: Dataset, output: int) -> WorkingRows:
     """For one of the data's outputs."""
     own = model.output(data.outputs[output])
-    y, marks = own.links[0].apply(data.y[:, output]), own.members[0].slips
-    slips = np.isin(data.marks(output), np.array(marks, np.uint64)) if marks else np.zeros(len(y), bool)
+    y, slips = own.links[0].apply(data.y[:, output]), model.left_out(data, output)
     sides = data.censoring[:, output] if data.censoring is not None and data.censoring[:, output].any() else None
     if slips.all() or (sides is None and not slips.any()):
         return WorkingRows(y, data.weights, slips & False)

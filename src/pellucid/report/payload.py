@@ -62,7 +62,7 @@ def details(section: Section) -> dict[str, Any]:
 
 
 def _rows(section: Section, rows: Positions) -> dict[str, Any]:
-    formula, x = section.formula, section.data.x[rows]
+    formula, x = section.formula, section.formula.task.x[rows]
     return {
         "label": [clipped(str(label), LONGEST_LABEL) for label in section.data.labels[rows]],
         "x": [_numbers(x[:, index], 6) for index in section.columns.values()],

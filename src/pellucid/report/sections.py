@@ -10,8 +10,8 @@ from pellucid.data.columns import Positions
 from pellucid.data.dataset import Dataset
 from pellucid.errors import PellucidError
 from pellucid.explanation.effects import Effect
-from pellucid.explanation.interactions import Interaction, interactions
-from pellucid.explanation.residuals import Residuals, residuals
+from pellucid.explanation.interactions import Interaction, Pair, interactions, pairs
+from pellucid.explanation.residuals import Residuals
 from pellucid.explanation.results import Account
 from pellucid.explanation.rows import RESTS_ON, Reliance, Suspects, reliance, suspects, trained_smoother
 from pellucid.explanation.verdict import Verdict, verdict
@@ -73,15 +73,19 @@ class Section:
 
     @cached_property
     def interactions(self) -> tuple[Interaction, ...]:
-        return interactions(self.account)
+        return interactions(self.account, tested=self.pairs)
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        return pairs(self.account)
 
     @cached_property
     def residuals(self) -> Residuals | str:
-        return residuals(self.account)
+        return self.account.residuals
 
     @cached_property
     def suspects(self) -> Suspects | None:
-        return None if (smoother := trained_smoother(self.account)) is None else suspects(smoother)
+        return None if (smoother := trained_smoother(self.account)) is None else suspects(smoother, self.formula)
 
     @cached_property
     def reliance(self) -> Reliance | None:

@@ -73,7 +73,7 @@ class Fitter:
     activation: str = "tanh"
     shortcut: bool = False
     weight_decay: float | None = None
-    brief: bool = False  # half the committee
+    share: float = 1.0  # of the usual committee
 
     def __post_init__(self) -> None:
         require_choice("activation", self.activation, ACTIVATIONS)
@@ -88,7 +88,7 @@ class Fitter:
         scaler = input_scaler(data.x, data.weights, compress=free)
         assignments = [
             Assignment(
-                data.output(index), scaler, architectures, free, self.weight_decay, self.seed, self.device, self.brief
+                data.output(index), scaler, architectures, free, self.weight_decay, self.seed, self.device, self.share
             )
             for index in range(len(data.outputs))
         ]

@@ -62,7 +62,7 @@ class Assignment:
     weight_decay: float | None
     seed: int
     device: torch.device
-    brief: bool
+    share: float  # of the usual committee
 
     @cached_property
     def x(self) -> torch.Tensor:
@@ -152,7 +152,7 @@ def _size(first: Start) -> int:
     seats = first.assignment.seats(first.plan.architecture)
     useful = max(math.ceil(SMALL_SEATS * CALIBRATING_ROWS / rows), 1 + round(SEATS_PER_FREEDOM * first.dof / rows))
     size = max(min(useful, seats, round(first.assignment.work / first.trained.work)), 2)
-    return size // 2 if first.assignment.brief else size
+    return max(int(size * first.assignment.share), 1)
 
 
 def members(first: Start, others: list[Trained], polynomial: RidgeFit | None, output: int) -> list[Member]:

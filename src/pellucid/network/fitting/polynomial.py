@@ -67,7 +67,7 @@ def _solved(table: Array, decay: Array) -> Array:
     """For a table of the terms and then the target."""
     stacked = np.vstack([table, np.eye(len(decay), len(decay) + 1) * np.sqrt(decay)[:, None]])
     triangle = _triangle(stacked)
-    return np.linalg.lstsq(triangle[:, :-1], triangle[:, -1])[0]
+    return np.asarray(np.linalg.lstsq(triangle[:, :-1], triangle[:, -1])[0], float)
 
 
 def _triangle(table: Array) -> Array:
