@@ -108,7 +108,7 @@ def select_inputs(
     frame, targets, named, paired = frames(X, y, sample_weight=sample_weight, groups=groups, sigma=sigma)
     if all(named):
         frame = frame.drop(columns=frame.columns.intersection(targets.columns))
-    if not named[0] or y is None:
+    if not named[0] or y is None or (model_inputs is None and _stands_in_for_labels(frame)):
         columns, checks = input_columns(frame, model_inputs, named[0])
     elif model_inputs is not None:
         columns, checks = _for_model(frame, model_inputs, list(frame.columns), asked_for)
@@ -136,6 +136,11 @@ def under_names(frame: pd.DataFrame, names: Sequence[str], chosen: Sequence[str]
     if len(standing) == len(names) and all(standing) and not set(names) <= set(with_indicators(renamed, names)):
         return frame[standing].set_axis([str(name) for name in names], axis=1)
     return renamed
+
+
+def _stands_in_for_labels(frame: pd.DataFrame) -> bool:
+    """Whether it is the column of ones that takes the place of the inputs where all of them are labels."""
+    return frame.shape[1] == 1 and frame.columns[0].startswith("one") and bool((frame.iloc[:, 0] == 1).all())
 
 
 def _automatic(frame: pd.DataFrame, model_width: int | None, measured: bool) -> tuple[Columns, Checks]:

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from pellucid.checks import Note, has
-from pellucid.data.dataset import Dataset
+from pellucid.data.dataset import FEWEST_ROWS, Dataset
 from pellucid.data.series import Series, find_series
 from pellucid.explanation.effects import effects
-from pellucid.explanation.holdout import Split, folds, is_sampled, split_with_series
+from pellucid.explanation.holdout import EVERY, Split, folds, is_sampled, series_folds, split_with_series
 from pellucid.explanation.results import Account
 from pellucid.explanation.trials import CrossValidation, Fold, Scoring, Trial, fitted_rows, left_out, slips_of
 from pellucid.explanation.verdict import objections
@@ -31,8 +31,7 @@ from pellucid.numerics.scores import score
 from pellucid.progress import tracked
 
 NOISELESS = 0.9999  # the R² of a network on a simulator, where nothing sets one series apart from the next
-FEWEST_TO_SEARCH = 3  # rows
-GUIDE, SERIES_GUIDE = 0.5, 0.1  # shares of a committee
+GUIDE = 0.5  # the share of a committee that guides a search and is tried on the hidden rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,14 +54,13 @@ class Analysis:
         settings = Settings(n_jobs=self.fitter.n_jobs, device=self.fitter.device)
         return network_smoothers(model, rows, settings)[0]
 
-    def repeated(self, splits: list[Split], share: float) -> list[Fold]:
-        """The searches share the effort of one."""
-        brief, found = replace(self.request, effort=self.request.effort / max(len(splits), 1)), []
+    def repeated(self, splits: list[Split]) -> list[Fold]:
+        """Each search has a fifth of the effort."""
+        brief, found = replace(self.request, effort=self.request.effort / EVERY), []
         for shown, hidden in tracked("Searching again", splits, len(splits)):
-            usable = len(shown) >= FEWEST_TO_SEARCH and np.ptp(shown.y) > 0
-            found.append(
-                Fold(shown, hidden, find(self.task(self.network(shown, share), shown), brief) if usable else None)
-            )
+            network = self.network(shown, GUIDE) if np.ptp(shown.y) else None
+            formula = find(self.task(network, shown), brief) if network and len(shown) >= FEWEST_ROWS else None
+            found.append(Fold(shown, hidden, network, formula))
         return found
 
 
@@ -123,9 +121,9 @@ def _outcome(analysis: Analysis, data: Dataset) -> Outcome:
             stack.close()
             return _outcome(analysis, _in_blocks(data, rows, blocks))
         # So few rows let a search fit noise, and only searching again can show that.
-        again = beside(partial(analysis.repeated, folds(rows, seed), GUIDE)) if not once else None
-        by_series = folds(rows, seed, series) if series is not None and unseen is None and noisy else []
-        series_again = beside(partial(analysis.repeated, by_series, SERIES_GUIDE)) if by_series else list
+        again = beside(partial(analysis.repeated, folds(rows, seed))) if not once else None
+        by_series = series_folds(rows, series, seed) if series is not None and unseen is None and noisy else []
+        series_again = beside(partial(analysis.repeated, by_series)) if by_series else list
         task, finding = propose(analysis.task(guide, once[0] if once else rows), request)
         earlier = conclude(task, request, finding) if once else None
         if data.missing:  # the formula decides which rows there are
@@ -133,7 +131,7 @@ def _outcome(analysis: Analysis, data: Dataset) -> Outcome:
             final = partial(analysis.network, data)
         model = guide if not once and np.array_equal(data.kept, rows.kept) else final()
         formula = conclude(analysis.task(model, data), request, finding)
-        found = again() if again else [Fold(*once, earlier)] if once else []
+        found = again() if again else [Fold(*once, guide, earlier)] if once else []
         whole_series = series_again() if unseen is None else [replace(found[0], hidden=unseen)]
     return Outcome(formula, rows, found, series, whole_series)
 
@@ -147,7 +145,9 @@ def _scatter(network: Model, rows: Dataset) -> tuple[bool, Clusters | None]:
     noisy = score(predicted, y, weights).r2 < NOISELESS
     if not noisy or rows.groups is not None or rows.numbered:  # what labels do is no drift, and no network sees it
         return noisy, None
-    blocks = find_blocks((y - predicted) * np.sqrt(weights) / network.links[0].slope(predicted))
+    misses = (y - predicted) * np.sqrt(weights) / network.links[0].slope(predicted)
+    reach = 5 * np.median(np.abs(misses))  # a run of slips is no drift
+    blocks = find_blocks(np.clip(misses, -reach, reach))
     return True, blocks and replace(blocks, codes=blocks.codes[np.maximum(np.cumsum(sound) - 1, 0)])
 
 

@@ -1,5 +1,6 @@
 """Which rows to hide from the fit and the search, so that errors on them are errors on new rows."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ EVERY = 5
 EVERY_WITH_SERIES = 7  # when both whole series and single rows are hidden from one search
 FEWEST_UNITS = 60  # below this, hiding rows costs the formula more than their noisy score is worth
 FEWEST_GROUPS = 15
-FEWEST_SERIES = 70  # series differ more than rows do, so one split must hide ten
+HIDDEN_SERIES = 10  # at least, as series differ more than rows do
 MOST_HIDDEN, MOST_SHOWN = 20_000, 40_000  # more rows would teach the search nothing
 
 Split = tuple[Dataset, Dataset]  # the rows to learn from, and those to hide
@@ -39,21 +40,31 @@ def is_sampled(shown: Dataset) -> bool:
 
 def split_with_series(data: Dataset, series: Series | None, seed: int) -> tuple[Split | None, Dataset | None]:
     """A split, and whole series that are on neither side of it, if there are enough of them to spare some."""
-    if series is not None and series.count >= FEWEST_SERIES:
+    if series is not None and series.count >= HIDDEN_SERIES * EVERY_WITH_SERIES:
         unseen = _drawn(data, series.codes, EVERY_WITH_SERIES, np.random.default_rng([seed, 1]))
         if unseen is not None and (once := split(data.take(np.flatnonzero(~unseen)), seed, EVERY_WITH_SERIES)):
             return once, data.take(np.flatnonzero(unseen))
     return split(data, seed), None
 
 
-def folds(data: Dataset, seed: int, series: Series | None = None) -> list[Split]:
-    """For a table with too few rows or series to split once: each fifth hidden in turn."""
-    codes = (data if series is None else replace(data, groups=series.codes)).folds(EVERY, seed)
+def folds(data: Dataset, seed: int) -> list[Split]:
+    """For a table too small to split once: each fifth hidden in turn."""
+    codes = data.folds(EVERY, seed)
     codes = codes if codes.any() else np.arange(len(data)) % EVERY
+    whole = [codes == fold for fold in np.unique(codes)]
+    spared = [_sparing_labels(data, mask) for mask in whole]
+    return _splits(data, spared if np.any(spared) else whole)
+
+
+def series_folds(data: Dataset, series: Series, seed: int) -> list[Split]:
+    """A fifth of the series hidden in turn, until enough have been. Empty if each series is a category."""
+    codes = replace(data, groups=series.codes).folds(EVERY, seed)
     masks = [_sparing_labels(data, codes == fold) for fold in np.unique(codes)]
-    if series is None and not np.any(masks):  # every row has a label of its own
-        masks = [codes == fold for fold in np.unique(codes)]
-    return [(data.take(np.flatnonzero(~mask)), data.take(np.flatnonzero(mask))) for mask in masks if mask.any()]
+    return _splits(data, masks)[: math.ceil(HIDDEN_SERIES * EVERY / series.count)]
+
+
+def _splits(data: Dataset, hidden: list[Mask]) -> list[Split]:
+    return [(data.take(np.flatnonzero(~mask)), data.take(np.flatnonzero(mask))) for mask in hidden if mask.any()]
 
 
 def _drawn(data: Dataset, units: Positions, every: int, rng: np.random.Generator) -> Mask | None:

@@ -22,7 +22,7 @@ LEAST_ERROR_SHARE = 0.25  # of the network's error on new rows, below which an i
 LEVELS = (0.1, 0.5, 0.9)
 TIED = 0.6  # the rank correlation from which two inputs change together
 MOST_BINS = 5
-PRICE_OF_LEVELS = 0.1  # of tied inputs, the one that explains about as much with fewer levels is named
+PRICE_OF_LEVELS = 0.2  # of tied inputs, the one that explains about as much with fewer levels is named
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,7 @@ from pellucid.formulas.support import Support, formula_of
 from pellucid.formulas.task import Finding, Task
 from pellucid.formulas.taylor.monomials import polynomial, up_to
 from pellucid.kernels.results import Smoother
+from pellucid.network.model import Model
 from pellucid.numerics.error_model import EVEN, ErrorModel, Observations
 from pellucid.numerics.scores import Score, rms, score
 
@@ -96,7 +97,12 @@ class Scoring:
 class Fold:
     shown: Dataset
     hidden: Dataset
-    formula: Formula | None  # found on the shown rows alone. None where they allow nothing but their mean
+    network: Model | None  # None where the shown rows allow nothing but their mean
+    formula: Formula | None  # found on those alone, if they are enough for a search
+
+    @property
+    def level(self) -> Array:
+        return np.full(len(self.hidden), self.shown.y.mean())
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +114,12 @@ class CrossValidation:
     caveat: str = ""  # for a formula
 
     def of_formula(self, formula: Formula) -> Trial:
-        return self._trial(_values, formula.dof, self.caveat)
+        def predict(fold: Fold) -> Array:
+            certain = formula.dof < len(fold.shown) and fitted_rows(formula).exact  # these rows give it just the same
+            found = fold.formula or (formula if certain else None)
+            return _values(found, fold.hidden) if found else fold.level
+
+        return self._trial(predict, formula.dof, self.caveat)
 
     def of_candidate(self, candidate: Formula) -> Trial:
         """Each fold stands in with the same form, or else with its own candidate of the nearest size."""
@@ -116,18 +127,18 @@ class CrossValidation:
         def distance(other: Formula) -> tuple[bool, int]:
             return other.expression != candidate.expression, abs(other.form.size - candidate.form.size)
 
-        def predict(found: Formula, rows: Dataset) -> Array:
-            return _values(min(found.candidates, key=distance), rows)
+        def predict(fold: Fold) -> Array:
+            return _values(min(fold.formula.candidates, key=distance), fold.hidden) if fold.formula else fold.level
 
         return self._trial(predict, candidate.dof, self.caveat)
 
     def of_network(self, dof: float) -> Trial:
-        return self._trial(lambda found, rows: found.task.network(rows.x), dof)
+        return self._trial(lambda fold: fold.network.evaluate(fold.hidden.x)[:, 0] if fold.network else fold.level, dof)
 
     def of_line(self, dof: float) -> Trial:
-        def predict(found: Formula, rows: Dataset) -> Array:
-            sound = found.task.data.take(np.flatnonzero(~slips_of(found)))
-            return _values(straight_line(replace(found.task, data=sound)), rows)
+        def predict(fold: Fold) -> Array:
+            rows = fold.formula.task.data.take(np.flatnonzero(~slips_of(fold.formula))) if fold.formula else fold.shown
+            return _values(straight_line(Task(None, rows, rows.outputs[0], "data")), fold.hidden)
 
         return self._trial(predict, dof)
 
@@ -140,13 +151,8 @@ class CrossValidation:
     def _places(self) -> Positions:
         return np.searchsorted(self.data.kept, np.concatenate([fold.hidden.kept for fold in self.folds]))
 
-    def _trial(self, predict: Callable[[Formula, Dataset], Array], dof: float, caveat: str = "") -> Trial:
-        parts = [
-            np.full(len(fold.hidden), fold.shown.y.mean())
-            if fold.formula is None
-            else predict(fold.formula, fold.hidden)
-            for fold in self.folds
-        ]
+    def _trial(self, predict: Callable[[Fold], Array], dof: float, caveat: str = "") -> Trial:
+        parts = [predict(fold) for fold in self.folds]
         basis = counted(len(self._places), "held-out row")
         if self.series is not None:
             basis += f" in {len(np.unique(self.series[self._places])):,} whole series"
