@@ -8,8 +8,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from torch.testing import assert_close
 
 import pellucid
+from pellucid.checks import has
+from pellucid.data.dataset import dataset
 from pellucid.network.fitting.architecture import Architecture
+from pellucid.network.fitting.polynomial import fit_polynomial
+from pellucid.network.fitting.scaling import input_scaler
+from pellucid.network.fitting.stack import Stack
 from pellucid.network.fitting.systems import Dual, Primal
+from pellucid.network.fitting.trainer import Rows
 from pellucid.numerics.blocks import gram, tensor
 
 
@@ -54,6 +60,90 @@ def test_a_saved_committee_keeps_its_cost_and_calibration(committee, tmp_path):
 def test_six_clean_rows_are_enough():
     x = np.array([-1.45, -1.38, -0.69, 0.41, 0.94, 1.24])
     assert_allclose(pellucid.fit(x, x**2).predict([-1.0, 0.0, 0.7]), [1, 0, 0.49], atol=0.1)
+
+
+@pytest.mark.parametrize("options", [{}, {"hidden": [5]}], ids=str)
+def test_slips_wreck_neither_the_fit_nor_its_intervals(rng, tmp_path, options):
+    x = rng.uniform(-2, 2, (2200, 2))
+    truth = np.sin(x[:, 0]) * x[:, 1]
+    y = truth + 0.05 * rng.normal(size=len(x))
+    y[:6] += [300, -40, 2, -2, 1.5, 3]
+    pellucid.fit(x[:200], y[:200], **options).save(tmp_path / "net.onnx")
+    model = pellucid.load(tmp_path / "net.onnx")
+    smoother = pellucid.smoother(model, x[:200], y[:200])
+    lower, upper = smoother.interval(x[200:])
+    assert np.std(model.predict(x) - truth) < 0.04 and has(model.checks, "slips")
+    assert np.median(upper - lower) == pytest.approx(3.29 * 0.05, rel=0.2)
+    assert np.flatnonzero(model.left_out(dataset(x[:200], y[:200]), 0)).tolist() == [*range(6)]
+    assert smoother.influence().outlier[:6].all()
+
+
+def test_a_real_corner_is_no_slip(rng):
+    x = rng.uniform(0, 1, (300, 2))
+    y = x.sum(1) + 2 * (x < 0.18).all(1) + 0.02 * rng.normal(size=300)
+    assert not has(pellucid.fit(x, y, hidden=[6]).checks, "slips")
+
+
+def test_proportional_noise_over_many_decades_gives_positive_bounds(rng):
+    t = rng.uniform(0, 60, 2100)
+    y = 1e7 * np.exp(-0.25 * t + 0.2 * rng.normal(size=len(t)))
+    model = pellucid.fit(t[:100], y[:100])
+    lower, upper = pellucid.smoother(model, t[:100], y[:100]).interval(t[100:])
+    assert lower.min() > 0 and np.mean((lower < y[100:]) & (y[100:] < upper)) == pytest.approx(0.9, abs=0.06)
+    assert model.predict([55.0]) == pytest.approx(10.9, rel=0.15)
+
+
+def test_even_noise_keeps_a_positive_target_on_its_own_scale(rng):
+    x = rng.uniform(1, 5, (100, 2))
+    assert pellucid.fit(x, x.prod(1) + 0.2 * rng.normal(size=100)).links[0].name == "identity"
+
+
+def test_censored_rows_do_not_bend_the_fit(rng):
+    x = rng.uniform(0, 1, 250)
+    y = [value if value > 0.4 else "<0.4" for value in x + 0.15 * rng.normal(size=250)]
+    model = pellucid.fit(x, y)
+    assert model.predict([0.3, 0.5]) == pytest.approx([0.3, 0.5], abs=0.05)
+    assert pellucid.smoother(model, x, y).noise([0.3, 0.8]) == pytest.approx(0.15, rel=0.2)
+
+
+def test_few_rows_of_a_line_are_fitted_as_well_as_by_a_line(rng):
+    x = np.exp(rng.normal(size=(1040, 4)))
+    truth = x @ [1, -2, 0.5, 0]
+    y = truth + rng.normal(size=len(x))
+    terms = np.c_[x, np.ones(len(x))]
+    line = terms @ np.linalg.lstsq(terms[:40], y[:40])[0]
+    assert np.std((pellucid.fit(x[:40], y[:40]).predict(x) - y)[40:]) < 1.05 * np.std((line - y)[40:])
+
+
+def test_a_clean_quadratic_needs_no_hidden_units(rng):
+    x = rng.uniform(1, 5, (200, 3))
+    model = pellucid.fit(x, x[:, 0] * x[:, 1] - x[:, 2])
+    assert len(model.members) == 1
+    assert_allclose(model.slopes(x), np.c_[x[:, 1], x[:, 0], -np.ones(200)], atol=1e-6)
+
+
+def test_a_polynomial_is_at_the_minimum_of_its_cost_and_its_errors_are_on_hidden_rows(rng):
+    x, weights, folds = rng.normal(size=(30, 2)), rng.uniform(0.5, 2, 30), np.arange(30) % 5
+    y, scaler = x[:, 0] * x[:, 1] + 0.3 * rng.normal(size=30), input_scaler(x, np.ones(30), False)
+    found = fit_polynomial(scaler, Rows(tensor(x), tensor(y), tensor(weights**0.5)), folds)
+    terms = found.graph.linearise(scaler(tensor(x)))[1].matrix().numpy()
+
+    def solved(rows):
+        weighted = terms[rows].T * weights[rows]
+        return np.linalg.solve(weighted @ terms[rows] + np.diag(found.decay.numpy()), weighted @ y[rows])
+
+    assert_allclose(found.graph.weights, solved(folds >= 0))
+    assert_allclose(found.errors[folds == 2], (weights**0.5 * (y - terms @ solved(folds != 2)))[folds == 2])
+
+
+@given(st.integers(0, 1000), st.lists(st.integers(1, 5), min_size=1, max_size=3))
+def test_a_stack_is_its_graph(seed, hidden):
+    rng = np.random.default_rng(seed)
+    x = tensor(rng.normal(size=(9, 2)))
+    graph = Architecture(tuple(hidden), "tanh", False).start(x, rng)
+    (fast, slopes), (slow, expected) = Stack.of(graph).linearise(x), graph.linearise(x)
+    assert_close((fast, Stack.of(graph)(x), slopes.matrix()), (slow, graph(x), expected.matrix()))
+    assert_close(slopes.weight_gram(), expected.weight_gram())
 
 
 def test_pure_noise_is_not_fitted(rng):

@@ -9,7 +9,7 @@ import pytest
 import pellucid
 from pellucid.checks import Concern
 from pellucid.explanation.effects import effects
-from pellucid.explanation.interactions import interactions
+from pellucid.explanation.interactions import interactions, pairs
 from pellucid.explanation.residuals import residuals
 from pellucid.explanation.results import Account
 from pellucid.explanation.rows import reliance, suspects
@@ -113,9 +113,33 @@ def test_reliance_matches_the_whole_matrix(account):
     ],
 )
 def test_the_verdict_follows_the_errors_on_new_rows(account, errors, grade, words):
-    pairs = zip(account.trials.items(), errors, strict=True)
-    trials = {name: replace(trial, score=Score(1 - error**2, error, error, 150)) for (name, trial), error in pairs}
+    named = zip(account.trials.items(), errors, strict=True)
+    trials = {name: replace(trial, score=Score(1 - error**2, error, error, 150)) for (name, trial), error in named}
     found = verdict(replace(account, trials=trials, checks=()))
     assert found.grade == grade
     assert words in found.headline
     assert verdict(replace(account, trials=trials, checks=(Concern("Too hot."),))).grade != "good"
+
+
+def test_failed_residual_checks_keep_a_verdict_from_green(X, rng, account_of):
+    y = (9 * X.u + FAULTS["order"](X, FAULTS["pattern"](X, rng.normal(0, 0.05, len(X))))).rename("y")
+    found = verdict(replace(account_of("a*u + b", X, y, hidden=[1]), checks=()))
+    assert found.grade == "fair" and "follow a pattern" in found.headline
+
+
+def test_a_clean_row_that_only_the_network_misses_is_not_suspicious(account_of):
+    X = pd.DataFrame({"u": np.linspace(1, 5, 14)})
+    account = account_of("a*exp(b*u) + c", X, (np.exp(X.u) / X.u).rename("y"))
+    assert suspects(account.smoother).table.outlier.any()
+    assert not suspects(account.smoother, account.formula).table.outlier.any()
+
+
+def test_inputs_that_change_together_are_tested_along_the_rows_or_named_as_untested(X, rng, account_of):
+    tall = rng.integers(2, size=len(X))
+    X = X.assign(v=3.5 + 3.5 * tall, roof=220 - 90 * tall + 9 * X.v)
+    y = (X.v * (2 + X.u) + 0.1 * X.roof + rng.normal(0, 0.05, len(X))).rename("y")
+    account = account_of("a*u*v + b*v + c*roof", X, y)
+    (found,) = interactions(account)
+    assert (found.effect.input, found.other, found.tied) == ("u", "v", ("roof",))
+    assert found.strength == pytest.approx(1.75 / 3**0.5, rel=0.2)
+    assert [{p.first.input, p.second.input} for p in pairs(account) if p.strength is None] == [{"v", "roof"}]

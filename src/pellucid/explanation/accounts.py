@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from pellucid.checks import Note, has
+from pellucid.checks import Note
 from pellucid.data.dataset import FEWEST_ROWS, Dataset
 from pellucid.data.series import Series, find_series
 from pellucid.explanation.effects import effects
 from pellucid.explanation.holdout import EVERY, Split, folds, is_sampled, series_folds, split_with_series
 from pellucid.explanation.results import Account
-from pellucid.explanation.trials import CrossValidation, Fold, Scoring, Trial, fitted_rows, left_out, slips_of
+from pellucid.explanation.trials import CrossValidation, Fold, Scoring, Trial, left_out
 from pellucid.explanation.verdict import objections
 from pellucid.formulas.formula import Formula
 from pellucid.formulas.pipeline import conclude, find, propose
@@ -95,11 +95,7 @@ def of_table(analysis: Analysis, data: Dataset) -> Account:
         trials["formula, new series"] = by_series.of_formula(formula)
         if not analysis.own:
             trials["network, new series"] = by_series.of_network(smoother.dof)
-    unsaid = () if analysis.own or slips_of(formula).sum() == _own_slips(formula) else model.checks
-    checks = (
-        *formula.checks, *smoother.checks, *(check for check in unsaid if has((check,), "slips")),
-        *objections(formula, trials, analysis.request.tolerance),
-    )  # fmt: skip
+    checks = (*formula.checks, *smoother.checks, *objections(formula, trials, analysis.request.tolerance))
     return Account(formula, model, smoother, trials, effects(formula, smoother), checks, validation)
 
 
@@ -171,10 +167,6 @@ def _network_trial(analysis: Analysis, smoother: Smoother, validation: CrossVali
         # Its guide saw only a sample. With so many rows, each standing alone, leaving one out is a small change.
         return left_out(smoother, validation.scoring, validation.hidden)
     return validation.of_network(smoother.dof)
-
-
-def _own_slips(formula: Formula) -> int:
-    return len(fitted_rows(formula).finding.slips or ())
 
 
 def _rank(data: Dataset) -> float:

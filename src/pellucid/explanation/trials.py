@@ -1,7 +1,7 @@
 """Scoring the formula, the network and a straight line on rows that they have not seen."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol, Self
 
@@ -19,6 +19,7 @@ from pellucid.kernels.results import Smoother
 from pellucid.network.model import Model
 from pellucid.numerics.error_model import EVEN, ErrorModel, Observations
 from pellucid.numerics.scores import Score, rms, score
+from pellucid.numerics.slips import is_far
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,11 +55,11 @@ def fitted_rows(formula: Formula) -> FittedRows:
 
 
 def slips_of(formula: Formula) -> Mask:
-    """The rows that the formula's fit or its network's left out. Under a tolerance every row counts."""
+    """The rows that the formula's fit left out, and those far from it that its network's did. None under a tolerance."""
     fit, data, model = fitted_rows(formula), formula.task.data, formula.task.model
     slips = fit.finding.left_out(data)
     if model is not None and data.measured and fit.finding.slips is not None and not fit.exact:
-        slips = slips | model.left_out(data, 0)
+        slips = slips | (model.left_out(data, 0) & is_far(fit.residuals, ~slips))
     return slips
 
 

@@ -7,10 +7,10 @@ from typing import Literal, Protocol
 import numpy as np
 
 from pellucid.checks import Checks, Concern, Note, has
-from pellucid.display import listed
+from pellucid.display import counted, listed
 from pellucid.explanation.poles import pole_beyond
 from pellucid.explanation.residuals import Residuals
-from pellucid.explanation.trials import Trial, Tried
+from pellucid.explanation.trials import Trial, Tried, fitted_rows, slips_of
 from pellucid.formulas.formula import Formula
 from pellucid.formulas.limits import Tolerance, limits_for
 from pellucid.numerics.scores import Score, r2_text
@@ -56,6 +56,9 @@ def objections(formula: Formula, trials: Mapping[str, Trial], tolerance: Toleran
     """What the hidden rows, and the formula's course beyond the rows, add to its checks."""
     target, data = formula.target, formula.task.data
     own, network, line = _scores(trials)
+    if (further := data.labels[slips_of(formula) & ~fitted_rows(formula).finding.left_out(data)]).size:
+        said = f"The network for {target!r} and the errors on new rows leave out {counted(len(further), 'far row')}"
+        yield Concern(f"{said}: {listed(further, len(further))}. Check those measurements.", "slips")
     if _predicts(line) and not _level(own, line):
         said = f"On new rows the formula for {target!r} does worse than a straight line. Do not rely on it."
         yield Concern(said, "worse than a line")

@@ -9,13 +9,13 @@ from pellucid.numerics.neighbours import nearest_rows
 NEIGHBOURS, SHARING = 8, 2  # a miss that this many neighbours share is a feature of the data
 SHARED = 0.3  # of its size
 BY_CHANCE = 0.05  # that any of a table's slips has enough others around it to pass for one
+FAR = 4.0  # robust standard deviations, within which no row is a slip
 GROSS = 3.0  # times the spread of the middle four fifths
 
 
-def _needed(far: Mask) -> int:
-    """The neighbours that must share a miss. Among many slips, a few fall side by side."""
-    chances = far.sum() * special.bdtrc(np.arange(SHARING, NEIGHBOURS // 2 + 1) - 1, NEIGHBOURS, far.mean())
-    return min(SHARING + int(np.sum(chances > BY_CHANCE)), NEIGHBOURS // 2 + 1)
+def is_far(residuals: Array, among: Mask) -> Mask:
+    """By the scatter of the rows `among`."""
+    return np.abs(residuals) > FAR * 1.48 * np.median(np.abs(residuals[among])) if among.any() else among
 
 
 def gross_slips(x: Array, y: Array) -> Mask:
@@ -35,3 +35,9 @@ def shared_misses(x: Array, misses: Array, far: Mask) -> Mask:
     real[far] = alike.sum(1) >= _needed(far)
     real[far] |= (alike & real[near]).any(1)
     return real
+
+
+def _needed(far: Mask) -> int:
+    """The neighbours that must share a miss. Among many slips, a few fall side by side."""
+    chances = far.sum() * special.bdtrc(np.arange(SHARING, NEIGHBOURS // 2 + 1) - 1, NEIGHBOURS, far.mean())
+    return min(SHARING + int(np.sum(chances > BY_CHANCE)), NEIGHBOURS // 2 + 1)

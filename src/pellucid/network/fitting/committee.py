@@ -11,7 +11,7 @@ from pellucid.data.columns import Array, Mask
 from pellucid.data.dataset import Dataset
 from pellucid.network.fitting.architecture import Architecture
 from pellucid.network.fitting.polynomial import RidgeFit, fit_polynomial
-from pellucid.network.fitting.response import Response, is_far
+from pellucid.network.fitting.response import Response
 from pellucid.network.fitting.scaling import input_scaler
 from pellucid.network.fitting.schedule import (
     SINGLE_BUDGET,
@@ -21,7 +21,7 @@ from pellucid.network.fitting.schedule import (
     is_noiseless,
     predicted,
     resumed,
-    shake_off_far_rows,
+    robustly_trained,
     train,
 )
 from pellucid.network.fitting.trainer import Trainer, step_work
@@ -33,7 +33,7 @@ from pellucid.numerics.blocks import tensor
 from pellucid.numerics.error_model import Observations
 from pellucid.numerics.samples import some_rows
 from pellucid.numerics.scores import rms
-from pellucid.numerics.slips import gross_slips
+from pellucid.numerics.slips import gross_slips, is_far
 
 COMMITTEE_WORK = 8e10  # for each output of a table of 1,000 rows by 8 inputs
 FIRST_SHARE = 1 / 3  # of it, for the first full network
@@ -204,9 +204,11 @@ def _slips(found: Start, robust: bool) -> Mask:
     far = is_far(misses, known) & known
     if not (far.any() or response.slips.any()):
         return response.slips
-    trainer, unseen = resumed(found.plan, found.trained), response.slips
-    if robust and (far & ~unseen).any():
-        shake_off_far_rows(trainer, found.trained)
+    unseen = response.slips
+    if not robust:
+        trainer = resumed(found.plan, found.trained)
+    else:
+        trainer = robustly_trained(found.plan, found.trained, afresh=bool(unseen.any()))
         fitted = predicted(trainer.network, x).numpy(force=True)
         unseen = unseen | is_far((response.standardised - fitted) * np.sqrt(response.measured.weights), known)
     variances = np.zeros(len(x))

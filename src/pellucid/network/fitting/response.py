@@ -15,9 +15,8 @@ from pellucid.network.links import Link
 from pellucid.numerics.blocks import tensor
 from pellucid.numerics.error_model import SLIPS_EXPECTED, ErrorModel, Observations, likeliest, likelihood
 from pellucid.numerics.samples import some_rows
-from pellucid.numerics.slips import shared_misses
+from pellucid.numerics.slips import is_far, shared_misses
 
-FAR = 4.0  # robust standard deviations, within which no row is a slip
 MATTERS = 0.1  # of the other rows' squared error; less is not worth training again for
 LIKELIHOOD_ROWS = 5000
 
@@ -83,7 +82,3 @@ def _error_model(rows: Observations, mean: Array, freedom: float, suspects: Mask
     count = max(int(light.slips.sum()), 1)
     credit = math.lgamma(count + 1) - (count - 1) * math.log(SLIPS_EXPECTED)
     return light.errors if light.nats - credit < found.nats else found.errors
-
-
-def is_far(residuals: Array, among: Mask) -> Mask:
-    return np.abs(residuals) > FAR * 1.48 * np.median(np.abs(residuals[among])) if among.any() else among

@@ -101,10 +101,19 @@ def resumed(plan: Plan, trained: Trained) -> Trainer:
     return Trainer(network, plan.rows.to(plan.device), trained.decay.to(plan.device), warm=True, single=True)
 
 
-def shake_off_far_rows(trainer: Trainer, trained: Trained) -> None:
-    """Train on under Student's t. Several slips together bend a fit enough to hide each other."""
-    evidence = owners(trained.graph).to(trainer.weights.device), trained.caution
-    _descend(trainer, evidence, ROBUST_STEPS * trainer.step_work(newton=False), robust=True)
+def robustly_trained(plan: Plan, trained: Trained, afresh: bool) -> Trainer:
+    """Under Student's t, since several slips bend a fit enough to hide each other.
+
+    A network that has grown a spike to reach a slip keeps it, so `afresh` starts from a level one.
+    """
+    owner, trainer = owners(trained.graph).to(plan.device), resumed(plan, trained)
+    if afresh:
+        graph = plan.architecture.start(plan.rows.x, np.random.default_rng(plan.seed)).to(plan.device)
+        decay = FIRST_DECAY * len(plan.rows) * (owner != INTERCEPT).double()
+        trainer = Trainer(plan.architecture.trainable(graph), trainer.rows, decay, single=True)
+        _descend(trainer, None, WARM_UP * trainer.step_work(newton=False), robust=True)
+    _descend(trainer, (owner, trained.caution), ROBUST_STEPS * (1 + afresh) * trainer.step_work(newton=False), True)
+    return trainer
 
 
 def settle(trainer: Trainer) -> None:
