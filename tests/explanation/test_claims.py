@@ -39,7 +39,7 @@ def test_errors_are_given_with_and_without_slips_and_all_are_listed(slipped):
 
 def test_every_candidate_is_tried_on_the_hidden_rows(rng):
     x = rng.uniform(1, 3, (100, 2))
-    explanation = pellucid.explain(x, 3 * x[:, 0] ** 2 + x[:, 1] + 0.02 * rng.normal(size=100), **QUICK)
+    explanation = pellucid.explain(x, 3.3 * x[:, 0] ** 2 + 1.7 * x[:, 1] + 0.02 * rng.normal(size=100), **QUICK)
     account, (record,) = explanation["y"], explanation.to_dict()["outputs"]
     assert len(account.candidate_trials) == len(account.formula.candidates) > 1
     for candidate, trial, listed in zip(
@@ -96,9 +96,9 @@ def test_no_fold_takes_a_whole_category(rng):
 @pytest.mark.parametrize("count", [12, 90])
 def test_a_hidden_series_is_hidden_whole(rng, count):
     own = np.repeat(np.arange(count), 4)
-    data = dataset(np.c_[rng.random(count)[own], np.tile(range(4), count)], rng.normal(size=4 * count))
-    (shown, _), unseen = split_with_series(data, find_series(data), 0)
-    splits = series_folds(data, find_series(data), 0) if unseen is None else [(shown, unseen)]
+    data = dataset(np.c_[rng.random((count, 2))[own], np.tile(range(4), count)], rng.normal(size=4 * count))
+    once, unseen = split_with_series(data, find_series(data), 0)
+    splits = series_folds(data, find_series(data), 0) if unseen is None else [(once[0], unseen)]
     assert all(not set(own[shown.kept]) & set(own[hidden.kept]) for shown, hidden in splits)
     assert sum(len(hidden) for _, hidden in splits) >= 40
 

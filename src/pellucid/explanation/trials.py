@@ -55,7 +55,7 @@ def fitted_rows(formula: Formula) -> FittedRows:
 
 
 def slips_of(formula: Formula) -> Mask:
-    """The rows that the formula's fit left out, and those far from it that its network's did. None under a tolerance."""
+    """The rows that the formula's fit left out, and far ones that its network's did. None under a tolerance."""
     fit, data, model = fitted_rows(formula), formula.task.data, formula.task.model
     slips = fit.finding.left_out(data)
     if model is not None and data.measured and fit.finding.slips is not None and not fit.exact:

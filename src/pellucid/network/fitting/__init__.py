@@ -15,7 +15,8 @@ from pellucid.data.dataset import Dataset, dataset, require_varying_targets
 from pellucid.display import counted, listed
 from pellucid.errors import PellucidError, require_choice, require_flag, require_seed
 from pellucid.network.fitting.architecture import ACTIVATIONS, Architecture, default_hidden
-from pellucid.network.fitting.committee import Assignment, Start, members, start
+from pellucid.network.fitting.assignment import Assignment
+from pellucid.network.fitting.committee import Lineup, members, start
 from pellucid.network.fitting.scaling import input_scaler
 from pellucid.network.fitting.schedule import Trained, train
 from pellucid.network.links import IDENTITY
@@ -93,20 +94,18 @@ class Fitter:
             for index in range(len(data.outputs))
         ]
         prefer: Any = "processes" if len(assignments) > 2 else "threads"
-        starts = run_jobs(
-            "Fitting a network", partial(_start, assignments), range(len(assignments)), self.n_jobs, prefer
-        )
-        firsts = [first for first, _ in starts]
-        later = [(output, member) for output, first in enumerate(firsts) for member in range(1, first.size)]
-        others = iter(run_jobs("Fitting its committee", partial(_train, firsts), later, self.n_jobs, prefer))
+        outputs = range(len(assignments))
+        lineups = run_jobs("Fitting a network", partial(_start, assignments), outputs, self.n_jobs, prefer)
+        later = [(output, member) for output in outputs for member in range(1, lineups[output].size)]
+        others = iter(run_jobs("Fitting its committee", partial(_train, lineups), later, self.n_jobs, prefer))
         found: list[Member] = []
-        for output, (first, polynomial) in enumerate(starts):
-            found += members(first, list(islice(others, max(first.size - 1, 0))), polynomial, output)
+        for output, lineup in enumerate(lineups):
+            found += members(lineup, list(islice(others, max(lineup.size - 1, 0))), output)
         growth = len(given) / len(data)  # the same minimum, for the cost over every copy
         return Model(
             tuple(replace(each, decay=each.decay * growth) for each in found if each.decay is not None), data.inputs,
-            data.outputs, tuple(first.response.link for first in firsts), data.inputs_named, data.outputs_named,
-            data.ranges, data.fingerprint(), (*data.checks, *(check for first in firsts for check in _remarks(first))),
+            data.outputs, tuple(each.response.link for each in lineups), data.inputs_named, data.outputs_named,
+            data.ranges, data.fingerprint(), (*data.checks, *(check for each in lineups for check in _remarks(each))),
         )  # fmt: skip
 
     def _architectures(self, data: Dataset) -> tuple[Architecture, ...]:
@@ -122,23 +121,24 @@ class Fitter:
         return architectures
 
 
-def _start(assignments: list[Assignment], output: int) -> Any:
+def _start(assignments: list[Assignment], output: int) -> Lineup:
     with one_blas_thread():
         return start(assignments[output])
 
 
-def _train(firsts: list[Start], job: tuple[int, int]) -> Trained:
-    output, member = job
+def _train(lineups: list[Lineup], job: tuple[int, int]) -> Trained:
+    first, member = lineups[job[0]].first, job[1]
+    assert first is not None
     with one_blas_thread():
-        return train(firsts[output].plan, member, firsts[output].trained)
+        return train(first.plan, member, first.trained)
 
 
-def _remarks(first: Start) -> Checks:
-    data, checks = first.assignment.data, Checks()
-    if first.response.link != IDENTITY:
+def _remarks(lineup: Lineup) -> Checks:
+    data, checks = lineup.assignment.data, Checks()
+    if lineup.response.link != IDENTITY:
         said = f"The errors of {data.outputs[0]!r} grow with its size, so the network predicts its logarithm."
         checks += (Note(said, "logarithm"),)
-    if (slips := data.labels[first.response.slips]).size:
+    if (slips := data.labels[lineup.response.slips]).size:
         said = f"The network for {data.outputs[0]!r} leaves out {counted(len(slips), 'row')} far from all others"
         checks += (Concern(f"{said}: {listed(slips, len(slips))}. Check those measurements.", "slips"),)
     return checks

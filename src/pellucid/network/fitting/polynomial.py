@@ -12,7 +12,7 @@ from pellucid.network.graph import Graph, GraphBuilder
 from pellucid.network.operations import Concatenate, Dense, Multiply, Select
 from pellucid.numerics.blocks import tensor
 
-MOST_TERMS, MOST_ELEMENTS = 300, 2e7
+MOST_TERMS, MOST_ELEMENTS = 150, 2e6
 DECAYS = np.geomspace(1e-15, 1e3, 73)  # for each row
 CURVED_DECAYS = (1.0, 10.0, 100.0)  # on the products, over that on the inputs
 CURVED_COST = 2.0  # nats that the products must gain
