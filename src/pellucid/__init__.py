@@ -103,7 +103,6 @@ JOBS["export"] = partial(_call, "exports", "export")
 JOBS["notebook"] = partial(_call, "report.notebook", "html")
 JOBS["report"] = partial(_call, "report", "page")
 JOBS["save formula"] = partial(_call, "formulas.storage", "save_formula")
-JOBS["save model"] = partial(_call, "network.saving", "save")
 
 
 def __getattr__(name: str) -> Any:

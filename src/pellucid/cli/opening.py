@@ -25,7 +25,7 @@ def open_both(
         return None, table.open(need_target=need_target, keep_gaps=keep_gaps)
     if model.inputs_named:
         return model, table.open(model.inputs, need_target=need_target)
-    return model, table.open(model_width=len(model.inputs), need_target=need_target)
+    return model, table.open(model.port_names, model_width=len(model.inputs), need_target=need_target)
 
 
 @dataclass(frozen=True)

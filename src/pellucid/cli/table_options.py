@@ -50,7 +50,7 @@ class NamesCommand(TyperCommand):
 
 @dataclass(frozen=True)
 class TableOptions:
-    table: Annotated[Path, Argument(metavar="TABLE", help="A CSV, text, Excel, OpenDocument or Parquet file.")]
+    table: Annotated[Path, Argument(metavar="TABLE", help="A CSV, text, Excel, OpenDocument, Parquet or .mat file.")]
     target: Annotated[list[str] | None, _names("Columns to explain, by name or by position from 1.")] = None
     inputs: Annotated[list[str] | None, _names("Use exactly these columns as inputs.")] = None
     ignore: Annotated[list[str] | None, _names("Columns that are not inputs.")] = None
@@ -58,12 +58,14 @@ class TableOptions:
     sigma: Annotated[str | None, Option(metavar="NAME", help="Column of known measurement errors.")] = None
     where: Annotated[list[str] | None, Option(metavar="TEST", help="Keep only rows such as 'Re > 4000'.")] = None
     group: Annotated[str | None, Option(metavar="NAME", help="Column that labels rows which belong together.")] = None
-    sheet: Annotated[str | None, Option(metavar="NAME", help="Sheet to read, by name or by position from 1.")] = None
+    by: Annotated[list[str] | None, _names("Columns by whose labels a formula's constants may differ.")] = None
+    sheet: Annotated[str | None, Option(metavar="NAME", help="Sheet, by name or position; or variables: x,t.")] = None
     separator: Annotated[str | None, Option(metavar="CHAR", help="Between columns: a character, tab or space.")] = None
     decimal: Annotated[str | None, Option(metavar="CHAR", help="Decimal mark: a point or a comma.")] = None
     header: Annotated[int | None, Option(metavar="LINE", help="Line that holds the names; 0 if none does.")] = None
     names: Annotated[list[str] | None, _names("A name for every column, in place of those in the file.")] = None
     encoding: Annotated[str | None, Option(metavar="NAME", help="Encoding of a text file, such as cp1251.")] = None
+    transpose: Annotated[bool | None, Option(help="The file has a row for each variable.", show_default=False)] = None
 
     def read(self) -> "Table":
         """The whole table, with no column chosen."""
@@ -77,6 +79,7 @@ class TableOptions:
             header=self.header,
             names=self.names or None,
             encoding=self.encoding,
+            transpose=self.transpose,
         )
 
     def open(
@@ -90,8 +93,12 @@ class TableOptions:
         """The usable rows of the chosen columns. Its checks start with the choices made in reading.
 
         model_inputs: the input names of a model that has them. model_width: the input count of one that has none.
+        With both, the names count only if the table has them all.
         """
+        from pellucid.data.categories import with_indicators
+        from pellucid.data.columns import find_column
         from pellucid.data.filters import filtered
+        from pellucid.data.labels import with_labels
         from pellucid.data.selection import select
         from pellucid.display import quoted
         from pellucid.errors import PellucidError
@@ -105,17 +112,24 @@ class TableOptions:
         roles: dict[str, Any] = {"weight": self.weight, "sigma": self.sigma, "group": self.group}
         roles["ignore"] = self.ignore or ()
         targets, inputs = self.target or (), self.inputs or None
+        frame = with_indicators(frame, inputs or ())
+        if model_width is not None and not set(model_inputs or ()) <= set(inputs or frame.columns):
+            model_inputs = None
         if model_inputs is not None and inputs is None and not table.named:  # no names to match, so go by position
             inputs = list(select(frame, targets, model_width=len(model_inputs), **roles).inputs)
-        data = select(
-            frame,
-            targets,
-            inputs=inputs,
-            model_inputs=model_inputs,
-            model_width=model_width,
-            keep_gaps=keep_gaps,
-            **roles,
-        )
+        columns = list(frame.columns)
+        by = [find_column(name, columns) for name in self.by or ()]
+        taken = [*targets, *roles["ignore"], *filter(None, (self.weight, self.sigma, self.group))]
+        taken = [find_column(name, columns) for name in taken]
+        free = frame[[name for name in columns if name in by or (inputs is None and name not in taken)]]
+
+        def selected(rest: Any) -> "Dataset":
+            labels = [name for name in free if name not in rest and name not in taken]
+            others = roles | {"ignore": [*roles["ignore"], *labels], "keep_gaps": keep_gaps}
+            chosen = inputs and [name for name in inputs if find_column(name, columns) not in labels]
+            return select(frame, targets, inputs=chosen, model_inputs=model_inputs, model_width=model_width, **others)
+
+        data = with_labels(free, by, selected, model_inputs is not None or model_width is not None)
         return replace(data, checks=(*table.checks, *kept, *data.checks))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from pellucid.checks import Checks, Concern
-from pellucid.data.categories import Indicator, with_indicators
+from pellucid.data.categories import Indicator, one_hot, with_indicators
 from pellucid.data.columns import Array, as_frame, find_column, stands_for
 from pellucid.data.dataset import (
     FEWEST_ROWS,
@@ -178,7 +178,7 @@ def _automatic(frame: pd.DataFrame, model_width: int | None, measured: bool) -> 
         )
         advice = "Name it with --inputs to use it." if ROW_NUMBER in reasons.values() else "Add a column of numbers."
         raise PellucidError(f"No column is left to use as an input{found.replace(' a e', ' an e')}. {advice}")
-    if model_width is not None and len(columns) != model_width:
+    if model_width is not None and len(columns) != model_width and not one_hot(list(columns), model_width):
         raise PellucidError(
             f"The model takes {counted(model_width, 'input')} and has no names for them, but the table offers "
             f"{len(columns)}: {quoted(columns)}. List its inputs in order with --inputs, or give its names with --info."

@@ -35,7 +35,7 @@ def tasks(
             raise PellucidError("There is nothing to explain. Give targets as y, a network as model, or both.")
     else:
         from pellucid.network.binding import bind  # these load PyTorch, which an evident law is spared
-        from pellucid.network.suitability import assess
+        from pellucid.network.suitability import mend
 
         model, bound = bind(model, X, y, **rows)
         data = with_labels(X, by, lambda _: bound if chosen else with_doubts(bound), True)
@@ -44,7 +44,8 @@ def tasks(
     if source == "data":
         require_varying_targets(data)
     if model is not None:
-        data = replace(data, checks=(*data.checks, *assess(model, data).checks))
+        model, suitability = mend(model, data)
+        data = replace(data, checks=(*data.checks, *suitability.checks))
     found = [
         Task(model and model.output(name), data.output(index), name, source, seed)
         for index, name in enumerate(data.outputs or model.outputs)

@@ -9,17 +9,24 @@ from torch import Tensor
 
 from pellucid.errors import PellucidError
 from pellucid.network.activations import FUNCTIONS
+from pellucid.network.curvature import weighted_hessian
 from pellucid.network.jacobian import Jacobian
 from pellucid.network.network import Network
-from pellucid.network.operations import Activation, Add, Concatenate, Dense, Multiply, Operation, Scale, Select, moved
+from pellucid.network.operations import (
+    Activation,
+    Add,
+    Concatenate,
+    Dense,
+    Extreme,
+    Multiply,
+    Operation,
+    Scale,
+    Select,
+    Step,
+    moved,
+)
 from pellucid.numerics.blocks import tensor
 from pellucid.numerics.devices import CPU
-
-
-@dataclass(frozen=True)
-class Step:
-    operation: Operation
-    sources: tuple[int, ...]  # value 0 is the input, and value i + 1 is the result of step i
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +113,8 @@ class Graph(Network):
         for value, step in enumerate(self.steps, 1):
             if trained.intersection(step.sources):
                 trained.add(value)
+                if isinstance(step.operation, Extreme):
+                    return False
                 if isinstance(step.operation, Activation) and not FUNCTIONS[step.operation.name].smooth:
                     return False
         return True
@@ -130,8 +139,6 @@ class Graph(Network):
         return values[-1][:, output], Jacobian(tuple(slopes), tuple(self.feed(layer, values) for layer in self.layers))
 
     def weighted_hessian(self, x: Tensor, coefficients: Tensor) -> Tensor:
-        from pellucid.network.curvature import weighted_hessian
-
         return weighted_hessian(self, x, coefficients)
 
 
@@ -180,7 +187,7 @@ def _width_after(operation: Operation, widths: list[int]) -> int:
             return width
         case Activation(name), [width] if name in FUNCTIONS:
             return width
-        case (Add(), [width, *_]) | (Multiply(), [width, _]) if set(widths) == {width}:
+        case (Add(), [width, *_]) | (Multiply() | Extreme(), [width, _]) if set(widths) == {width}:
             return width
         case Concatenate(), [_, *_]:
             return sum(widths)

@@ -1,6 +1,7 @@
 """Splitting the first lines of a text file into cells, and finding the separator that does so best."""
 
 import csv
+import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -101,6 +102,16 @@ def split_lines(lines: Sequence[str], separator: str, first: int = 1) -> list[Ro
     except csv.Error:  # a cell too long to be one: the rows so far are all that this separator yields
         pass
     return rows
+
+
+def split_text(text: str, separator: str) -> list[list[str]]:
+    """All of a text that is small enough to hold cell by cell."""
+    if separator == SPACE:
+        return [split_words(line) for line in text.splitlines()]
+    try:
+        return list(csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True))
+    except csv.Error as error:
+        raise PellucidError("a quote is never closed, or a cell is far too long. Correct the file.") from error
 
 
 def split_words(line: str) -> list[str]:

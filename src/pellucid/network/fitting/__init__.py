@@ -24,6 +24,7 @@ from pellucid.network.model import Member, Model
 from pellucid.numerics.blas import one_blas_thread
 from pellucid.numerics.devices import CPU, Device, open_device
 from pellucid.numerics.jobs import run_jobs
+from pellucid.numerics.torch_state import in_default_state
 
 MOST_WEIGHTS = 1_000_000
 LARGEST_SYSTEM = 12_000  # the side of the matrix that each step factors
@@ -82,6 +83,7 @@ class Fitter:
         require_seed(self.seed)
         require_flag("shortcut", self.shortcut)
 
+    @in_default_state
     def __call__(self, given: Dataset) -> Model:
         require_varying_targets(given)
         data = given.distinct() if self.weight_decay is None else given
