@@ -15,7 +15,7 @@ from pellucid.explanation.holdout import folds, series_folds, split_with_series
 from pellucid.explanation.poles import pole_beyond
 from pellucid.explanation.rows import suspects
 from pellucid.explanation.trials import Scoring
-from pellucid.explanation.verdict import objections, verdict
+from pellucid.explanation.verdict import trial_checks, verdict
 
 QUICK = {"effort": 0.1}
 
@@ -65,9 +65,9 @@ def test_a_few_large_misses_are_not_called_typical(slipped):
 
 def test_a_tolerance_broken_on_hidden_rows_is_never_good(slipped):
     account = slipped["y"]
-    checks = tuple(objections(account.formula, account.trials, 0.1))
+    checks = tuple(trial_checks(account.formula, account.trials, 0.1))
     assert has(checks, "tolerance broken") and verdict(replace(account, checks=checks)).grade == "fair"
-    assert verdict(replace(account, checks=tuple(objections(account.formula, account.trials, 1e3)))).grade == "good"
+    assert verdict(replace(account, checks=tuple(trial_checks(account.formula, account.trials, 1e3)))).grade == "good"
 
 
 @pytest.mark.parametrize(("form", "found"), [("a/(b - x0)", ("x0", 4.9)), ("a/x0 + b", None), ("a*exp(b*x0)", None)])

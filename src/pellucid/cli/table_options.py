@@ -125,7 +125,7 @@ class TableOptions:
 
         def selected(rest: Any) -> "Dataset":
             labels = [name for name in free if name not in rest and name not in taken]
-            others = roles | {"ignore": [*roles["ignore"], *labels], "keep_gaps": keep_gaps}
+            others: dict[str, Any] = roles | {"ignore": [*roles["ignore"], *labels], "keep_gaps": keep_gaps}
             chosen = inputs and [name for name in inputs if find_column(name, columns) not in labels]
             return select(frame, targets, inputs=chosen, model_inputs=model_inputs, model_width=model_width, **others)
 

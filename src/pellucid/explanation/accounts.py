@@ -13,7 +13,7 @@ from pellucid.explanation.effects import effects
 from pellucid.explanation.holdout import EVERY, Split, folds, is_sampled, series_folds, split_with_series
 from pellucid.explanation.results import Account
 from pellucid.explanation.trials import CrossValidation, Fold, Scoring, Trial, left_out
-from pellucid.explanation.verdict import objections
+from pellucid.explanation.verdict import trial_checks
 from pellucid.formulas.formula import Formula
 from pellucid.formulas.pipeline import conclude, find, propose
 from pellucid.formulas.request import Request
@@ -95,7 +95,7 @@ def of_table(analysis: Analysis, data: Dataset) -> Account:
         trials["formula, new series"] = by_series.of_formula(formula)
         if not analysis.own:
             trials["network, new series"] = by_series.of_network(smoother.dof)
-    checks = (*formula.checks, *smoother.checks, *objections(formula, trials, analysis.request.tolerance))
+    checks = (*formula.checks, *smoother.checks, *trial_checks(formula, trials, analysis.request.tolerance))
     return Account(formula, model, smoother, trials, effects(formula, smoother), checks, validation)
 
 

@@ -52,7 +52,7 @@ def verdict(account: Graded) -> Verdict:
     return Verdict(grade, headline, _reason(account))
 
 
-def objections(formula: Formula, trials: Mapping[str, Trial], tolerance: Tolerance | None) -> Iterator[str]:
+def trial_checks(formula: Formula, trials: Mapping[str, Trial], tolerance: Tolerance | None) -> Iterator[str]:
     """What the hidden rows, and the formula's course beyond the rows, add to its checks."""
     target, data = formula.target, formula.task.data
     own, network, line = _scores(trials)

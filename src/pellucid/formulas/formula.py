@@ -344,9 +344,8 @@ class Formulas(ByOutput[Formula], Portable):
 
     def identities(self) -> Checks:
         shared = reduce(np.intersect1d, [formula.task.data.kept for formula in self.values()])
-        rows = {name: np.isin(formula.task.data.kept, shared) for name, formula in self.items()}
-        targets = self._stacked(lambda each: each.task.targets[rows[each.target]])
-        values = self._stacked(lambda each: each.form.values(each.task.x[rows[each.target]], each.inputs))
+        targets = self._stacked(lambda each: each.task.targets[np.isin(each.task.data.kept, shared)])
+        values = self._stacked(lambda f: f.form.values(f.task.x[np.isin(f.task.data.kept, shared)], f.inputs))
         return tuple(identities(list(self), targets, values))
 
     def __repr__(self) -> str:

@@ -15,10 +15,10 @@ from pellucid.data.dataset import Dataset, dataset, require_varying_targets
 from pellucid.display import counted, listed
 from pellucid.errors import PellucidError, require_choice, require_flag, require_seed
 from pellucid.network.fitting.architecture import ACTIVATIONS, Architecture, default_hidden
-from pellucid.network.fitting.assignment import Assignment
-from pellucid.network.fitting.committee import Lineup, members, start
+from pellucid.network.fitting.committee import CommitteePlan, members, start
 from pellucid.network.fitting.scaling import input_scaler
 from pellucid.network.fitting.schedule import Trained, train
+from pellucid.network.fitting.specification import Specification
 from pellucid.network.links import IDENTITY
 from pellucid.network.model import Member, Model
 from pellucid.numerics.blas import one_blas_thread
@@ -89,25 +89,25 @@ class Fitter:
         data = given.distinct() if self.weight_decay is None else given
         architectures, free = self._architectures(data), self.hidden is None
         scaler = input_scaler(data.x, data.weights, compress=free)
-        assignments = [
-            Assignment(
+        specs = [
+            Specification(
                 data.output(index), scaler, architectures, free, self.weight_decay, self.seed, self.device, self.share
             )
             for index in range(len(data.outputs))
         ]
-        prefer: Any = "processes" if len(assignments) > 2 else "threads"
-        outputs = range(len(assignments))
-        lineups = run_jobs("Fitting a network", partial(_start, assignments), outputs, self.n_jobs, prefer)
-        later = [(output, member) for output in outputs for member in range(1, lineups[output].size)]
-        others = iter(run_jobs("Fitting its committee", partial(_train, lineups), later, self.n_jobs, prefer))
+        prefer: Any = "processes" if len(specs) > 2 else "threads"
+        outputs = range(len(specs))
+        plans = run_jobs("Fitting a network", partial(_start, specs), outputs, self.n_jobs, prefer)
+        later = [(output, member) for output in outputs for member in range(1, plans[output].size)]
+        others = iter(run_jobs("Fitting its committee", partial(_train, plans), later, self.n_jobs, prefer))
         found: list[Member] = []
-        for output, lineup in enumerate(lineups):
-            found += members(lineup, list(islice(others, max(lineup.size - 1, 0))), output)
+        for output, plan in enumerate(plans):
+            found += members(plan, list(islice(others, max(plan.size - 1, 0))), output)
         growth = len(given) / len(data)  # the same minimum, for the cost over every copy
         return Model(
             tuple(replace(each, decay=each.decay * growth) for each in found if each.decay is not None), data.inputs,
-            data.outputs, tuple(each.response.link for each in lineups), data.inputs_named, data.outputs_named,
-            data.ranges, data.fingerprint(), (*data.checks, *(check for each in lineups for check in _remarks(each))),
+            data.outputs, tuple(each.response.link for each in plans), data.inputs_named, data.outputs_named,
+            data.ranges, data.fingerprint(), (*data.checks, *(check for each in plans for check in _remarks(each))),
         )  # fmt: skip
 
     def _architectures(self, data: Dataset) -> tuple[Architecture, ...]:
@@ -123,24 +123,24 @@ class Fitter:
         return architectures
 
 
-def _start(assignments: list[Assignment], output: int) -> Lineup:
+def _start(specs: list[Specification], output: int) -> CommitteePlan:
     with one_blas_thread():
-        return start(assignments[output])
+        return start(specs[output])
 
 
-def _train(lineups: list[Lineup], job: tuple[int, int]) -> Trained:
-    first, member = lineups[job[0]].first, job[1]
+def _train(plans: list[CommitteePlan], job: tuple[int, int]) -> Trained:
+    first, member = plans[job[0]].first, job[1]
     assert first is not None
     with one_blas_thread():
         return train(first.plan, member, first.trained)
 
 
-def _remarks(lineup: Lineup) -> Checks:
-    data, checks = lineup.assignment.data, Checks()
-    if lineup.response.link != IDENTITY:
+def _remarks(plan: CommitteePlan) -> Checks:
+    data, checks = plan.spec.data, Checks()
+    if plan.response.link != IDENTITY:
         said = f"The errors of {data.outputs[0]!r} grow with its size, so the network predicts its logarithm."
         checks += (Note(said, "logarithm"),)
-    if (slips := data.labels[lineup.response.slips]).size:
+    if (slips := data.labels[plan.response.slips]).size:
         said = f"The network for {data.outputs[0]!r} leaves out {counted(len(slips), 'row')} far from all others"
         checks += (Concern(f"{said}: {listed(slips, len(slips))}. Check those measurements.", "slips"),)
     return checks

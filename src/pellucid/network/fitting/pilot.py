@@ -8,7 +8,6 @@ import torch
 
 from pellucid.data.columns import Array, Mask
 from pellucid.network.fitting.architecture import Architecture
-from pellucid.network.fitting.assignment import Assignment
 from pellucid.network.fitting.response import Response
 from pellucid.network.fitting.schedule import (
     Plan,
@@ -19,6 +18,7 @@ from pellucid.network.fitting.schedule import (
     robustly_trained,
     train,
 )
+from pellucid.network.fitting.specification import Specification
 from pellucid.network.fitting.trainer import Trainer
 from pellucid.numerics.slips import is_far
 
@@ -30,14 +30,14 @@ ROUNDS = 3  # of finding slips and training without them
 class Pilot:
     """The first network of its size and link."""
 
-    assignment: Assignment
+    spec: Specification
     response: Response
     plan: Plan
     trained: Trained
 
     @cached_property
     def fitted(self) -> Array:
-        return predicted(self.trained.graph, self.assignment.x).numpy()
+        return predicted(self.trained.graph, self.spec.x).numpy()
 
     @cached_property
     def dof(self) -> float:
@@ -52,13 +52,13 @@ class Pilot:
 
 
 def without_slips(
-    assignment: Assignment, response: Response, architecture: Architecture, sample: int | None, robust: bool
+    spec: Specification, response: Response, architecture: Architecture, sample: int | None, robust: bool
 ) -> Pilot:
     cleared = np.zeros(len(response.slips), bool)  # rows that were left out, and turned out to be sound
     for _ in range(ROUNDS):
-        plan = assignment.plan(response, architecture, sample)
-        found = Pilot(assignment, response, plan, train(plan, 0))
-        slips = response.slips if assignment.weight_decay is not None else _slips(found, robust) & ~cleared
+        plan = spec.plan(response, architecture, sample)
+        found = Pilot(spec, response, plan, train(plan, 0))
+        slips = response.slips if spec.weight_decay is not None else _slips(found, robust) & ~cleared
         if np.array_equal(slips, response.slips):
             break
         cleared, response = cleared | (response.slips & ~slips), replace(response, slips=slips)
@@ -66,7 +66,7 @@ def without_slips(
 
 
 def _slips(found: Pilot, robust: bool) -> Mask:
-    response, x, fitted = found.response, found.assignment.x, found.fitted
+    response, x, fitted = found.response, found.spec.x, found.fitted
     misses, known = (response.standardised - fitted) * np.sqrt(response.measured.weights), response.measured.uncensored
     far = is_far(misses, known) & known
     if not (far.any() or response.slips.any()):
@@ -80,7 +80,7 @@ def _slips(found: Pilot, robust: bool) -> Mask:
         unseen = unseen | is_far((response.standardised - fitted) * np.sqrt(response.measured.weights), known)
     variances = np.zeros(len(x))
     variances[unseen] = _variances(trainer, x[torch.from_numpy(unseen)])
-    return response.slips_beside(found.assignment.data.x, fitted, variances, found.dof)
+    return response.slips_beside(found.spec.data.x, fitted, variances, found.dof)
 
 
 def _variances(trainer: Trainer, x: torch.Tensor) -> Array:

@@ -22,12 +22,12 @@ COMMITTEE_WORK = 8e10  # for each output of a table of 1,000 rows by 8 inputs
 FIRST_SHARE = 1 / 3  # of it, for the first full network
 SMALL_STEPS = 60
 MOST_ROWS_FOR_COMMITTEE = 50_000  # with more, one network has little variance left to average away
-SMALL_SEATS, SEATS = 5, 8  # each member sees one such share of the rows last
+MOST_SMALL_MEMBERS, MOST_MEMBERS = 5, 8  # each member sees one such share of the rows last
 FEWEST_TO_CALIBRATE = 30  # rows
 
 
 @dataclass(frozen=True, eq=False)
-class Assignment:
+class Specification:
     """What is asked for one output."""
 
     data: Dataset
@@ -43,8 +43,8 @@ class Assignment:
     def x(self) -> torch.Tensor:
         return self.scaler(tensor(self.data.x))
 
-    def seats(self, architecture: Architecture) -> int:
-        return SMALL_SEATS if architecture is self.architectures[0] else SEATS
+    def most_members(self, architecture: Architecture) -> int:
+        return MOST_SMALL_MEMBERS if architecture is self.architectures[0] else MOST_MEMBERS
 
     @property
     def work(self) -> float:
@@ -61,7 +61,7 @@ class Assignment:
             budget = SINGLE_BUDGET
         hides = self.weight_decay is None and self.data.clusters().max() < 25 * weights
         hides &= self.free or len(places) >= FEWEST_TO_CALIBRATE
-        folds = self.data.folds(self.seats(architecture), self.seed)[places] if hides else None
+        folds = self.data.folds(self.most_members(architecture), self.seed)[places] if hides else None
         return Plan(
             response.rows(self.x, places), folds, architecture, self.weight_decay, budget, self.seed, self.device
         )
