@@ -10,26 +10,28 @@ from pellucid.formulas.criterion import Criterion
 from pellucid.formulas.form import Form
 from pellucid.formulas.ladder import Ladder
 from pellucid.formulas.readability import MOST_CONSTANTS
+from pellucid.formulas.standard.proposer import described, preferred
 from pellucid.formulas.task import Finding
 from pellucid.numerics.scores import rms
 
 # For prediction, a formula's cost counts for less than in a search for the true law, as the AIC is to the BIC.
 PREDICTING = 8.0
-OPAQUE = float(
-    __import__("os").environ.get("OPAQUE", 3.0)
-)  # the factor on the cost of a closed form that is no law, whose parts then mean nothing
+OPAQUE = 3.0  # the factor on the cost of a closed form that is no law, whose parts then mean nothing
 DECISIVE = 2.0  # nats by which an approximation must beat a law
 MOST_PREDICTING_ROWS = 1500  # beyond, more rows would buy ever longer formulas for ever less gain
 CLOSE_ENOUGH = {"data": 1e-4, "network": 2e-3}  # the unexplained share below which an approximation gains nothing
 WORTH_LISTING = 0.9  # a runner-up leaves at most this share of the error of the one before it
 AS_CLOSE, MEMORISED = 1.6, 0.02  # a network's error on its own rows is too small by this factor, and perhaps this share
+SURE = 1e-3  # beside a law that leaves less, runners-up are steps towards it and need not be tame
 PLAUSIBLE, MOST_RIVALS = 5.0, 5  # nats by which a rival may trail
+MOST_NAMED = 2
 
 
 def selected(ladder: Ladder) -> Finding:
     task = ladder.task
     while True:
         chosen, is_law = _choice(ladder)
+        chosen = preferred(ladder, chosen) if is_law else chosen
         form = chosen.finished(ladder.problem, ladder.criterion)
         form = form if ladder.admits(form) else chosen.form
         if _is_defined(form, ladder):
@@ -45,12 +47,12 @@ def selected(ladder: Ladder) -> Finding:
         note = Note(f"No longer formula for {task.target!r} was found to fit clearly better.", "law")
     return Finding(
         form,
-        tuple(_listed(ladder, chosen, form)),
-        () if exact or not ladder.measured else tuple(_rivals(ladder, chosen)),
+        _with_standard_forms(list(_listed(ladder, chosen, form)), ladder, chosen),
+        () if exact or not ladder.measured else tuple(_rivals(ladder, chosen))[:MOST_RIVALS],
         ladder.errors,
         tuple(task.data.kept[ladder.rows[ladder.problem.weights == 0]].tolist()) if ladder.measured else None,
         approximate,
-        checks=() if ladder.is_constant(chosen) and not exact else (note,),
+        checks=() if ladder.is_constant(chosen) and not exact else (note, *described(form)),
     )
 
 
@@ -86,8 +88,9 @@ def _listed(ladder: Ladder, chosen: Candidate, form: Form) -> Iterator[Form]:
 
     The constant itself is a rival only to a formula that hardly beats it.
     """
-    needed, worth = np.inf if chosen.error > WORTH_LISTING else WORTH_LISTING, WORTH_LISTING
-    front = [other for other in ladder.rungs()[::-1] if other.key != chosen.key and other.error < needed]
+    needed = np.inf if chosen.error > WORTH_LISTING else WORTH_LISTING
+    rungs = ladder.front() if ladder.has_clear_law() and chosen.error < SURE else ladder.rungs()
+    front = [other for other in rungs[::-1] if other.key != chosen.key and other.error < needed]
     others = [(each.form, each.error) for each in front if (each.form.size < form.size) == (each.error > chosen.error)]
     worth = 1 - (1 - WORTH_LISTING) * (1 - min(chosen.error, 0.8)) ** 2  # in noise, small gains are all that there are
     for other, error in sorted([(form, chosen.error), *others], key=lambda pair: pair[0].size):
@@ -98,17 +101,23 @@ def _listed(ladder: Ladder, chosen: Candidate, form: Form) -> Iterator[Form]:
             return
 
 
+def _with_standard_forms(forms: list[Form], ladder: Ladder, chosen: Candidate) -> tuple[Form, ...]:
+    """A scientist wants to see a plausible one, even if a formula of its size is more accurate."""
+    named = [] if ladder.is_exact(chosen) else [each for each in _rivals(ladder, chosen) if each.name][:MOST_NAMED]
+    more = [each for each in named if each not in forms and _is_defined(each, ladder)]
+    return tuple(sorted([*forms, *more], key=lambda each: each.size))
+
+
 def _rivals(ladder: Ladder, chosen: Candidate) -> Iterator[Form]:
     criterion = ladder.criterion
     own = criterion.length(chosen.cost, chosen.error, chosen.constants)
     near = (c for c in ladder.candidates if abs(criterion.length(c.cost, c.error, c.constants) - own) < PLAUSIBLE)
     others = sorted((each for each in near if each.key != chosen.key and ladder.is_sound(each)), key=ladder.length)
     seen = [chosen.values(ladder.problem)]
-    for other in others[: 3 * MOST_RIVALS]:  # many are one formula, written in several ways
+    for other in others[: 4 * MOST_RIVALS]:  # many are one formula, written in several ways
         values, root = other.values(ladder.problem), np.sqrt(ladder.problem.weights)
-        if len(seen) <= MOST_RIVALS and min(rms((values - each) * root) for each in seen) > 0.01 * rms(
-            ladder.residuals(chosen)
-        ):
+        gap = min(rms((values - each) * root) for each in seen)
+        if gap > 0.01 * rms(ladder.residuals(chosen)) or other.form.name:
             seen.append(values)
             yield other.form
 

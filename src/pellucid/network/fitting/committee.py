@@ -9,9 +9,7 @@ from pellucid.network.fitting.pilot import Pilot, without_slips
 from pellucid.network.fitting.polynomial import RidgeFit, fit_polynomial
 from pellucid.network.fitting.response import Response
 from pellucid.network.fitting.scaling import input_scaler
-from pellucid.network.fitting.schedule import (
-    Trained,
-)
+from pellucid.network.fitting.schedule import Trained
 from pellucid.network.fitting.specification import (
     FEWEST_TO_CALIBRATE,
     MOST_MEMBERS,
@@ -50,13 +48,14 @@ class CommitteePlan:
 
 def start(spec: Specification) -> CommitteePlan:
     (small, *larger), responses = spec.architectures, _responses(spec)
+    long = len(spec.data) > 1.5 * PILOT_ROWS
     if not spec.free:
-        first = without_slips(spec, responses[0], small, None, True)
+        first = without_slips(spec, responses[0], small, None, not long)
         return CommitteePlan(spec, first.response, None, first, 1)
     plain = [CommitteePlan(spec, response, _polynomial(spec, response)) for response in responses]
-    if exact := [each for each in plain if each.polynomial and rms(each.polynomial.errors) < EXACT]:
-        return exact[0]
-    sample = PILOT_ROWS if len(spec.data) > 1.5 * PILOT_ROWS else None
+    if exact := next(filter(None, map(_exact, plain)), None):
+        return exact
+    sample = PILOT_ROWS if long else None
     tried = [_with_first(each, without_slips(spec, each.response, small, sample, True)) for each in plain]
     plan = tried[-1] if len(tried) > 1 and _gain_of_logarithm(*tried) > LOG_GAIN else tried[0]
     assert plan.first is not None
@@ -99,11 +98,23 @@ def _responses(spec: Specification) -> list[Response]:
     data, found = spec.data, []
     y, sides = data.y[:, 0], None if data.censoring is None or not data.censoring.any() else data.censoring[:, 0]
     low, high = np.quantile(y, [0.02, 0.98])
-    for link in (IDENTITY, LINKS["log"]) if spec.free and y.min() > 0 and high > WIDE * low else (IDENTITY,):
+    wide = y.min() > 0 and high > WIDE * low
+    for link in (IDENTITY, LINKS["log"]) if spec.free and spec.weight_decay is None and wide else (IDENTITY,):
         measured = Observations(link.apply(y), data.weights, sides)
         slips = gross_slips(data.x, measured.y) & measured.uncensored & (spec.weight_decay is None)
         found.append(Response(measured, link, slips))
     return found
+
+
+def _exact(plan: CommitteePlan) -> CommitteePlan | None:
+    """If its polynomial leaves nothing. A far row that lies on it is no slip."""
+    spec, response, polynomial = plan.spec, plan.response, plan.polynomial
+    if polynomial is None or not rms(polynomial.errors) < EXACT:
+        return None
+    fitted = polynomial.graph(polynomial.scaler(tensor(spec.data.x)))[:, 0].numpy()
+    sound = np.isclose(fitted, response.standardised, rtol=1e3 * EXACT, atol=0) & response.slips
+    response = replace(response, slips=response.slips & ~sound)
+    return CommitteePlan(spec, response, _polynomial(spec, response)) if sound.any() else plan
 
 
 def _with_first(plan: CommitteePlan, first: Pilot) -> CommitteePlan:
@@ -117,11 +128,11 @@ def _size(first: Pilot) -> int:
     rows = len(first.plan.rows)
     if rows > MOST_ROWS_FOR_COMMITTEE:
         return 1
-    chosen = first.spec.most_members(first.plan.architecture)
+    most = first.spec.most_members(first.plan.architecture)
     useful = max(
         math.ceil(MOST_SMALL_MEMBERS * CALIBRATING_ROWS / rows), 1 + round(MEMBERS_PER_FREEDOM * first.dof / rows)
     )
-    size = max(min(useful, chosen, round(first.spec.work / first.trained.work)), 2)
+    size = max(min(useful, most, round(first.spec.work / first.trained.work)), 2)
     return max(int(size * first.spec.share), 1)
 
 
@@ -145,7 +156,7 @@ def _gain_of_logarithm(plain: CommitteePlan, logged: CommitteePlan) -> float:
 def _polynomial(spec: Specification, response: Response) -> RidgeFit | None:
     """A plain target takes its inputs as they are, and a logarithm takes them compressed."""
     data = spec.data
-    if spec.architectures[0].activation == "relu":  # whoever asks for those wants straight pieces
+    if spec.weight_decay is not None or spec.architectures[0].activation == "relu":  # it would not be what was asked
         return None
     scaler = input_scaler(data.x, data.weights, compress=False) if response.link == IDENTITY else spec.scaler
     return fit_polynomial(
