@@ -237,7 +237,10 @@ class Ladder:
     @cached_property
     def probes(self) -> Probes:
         network = None if self.measurements.network is None else self.task.network
-        return Probes(self.task.x, self.task.inputs, self.task.targets, network)
+        y, sides = self.task.targets, self.task.observations.censoring
+        if sides is not None:  # the true values reach further beyond a limit, the more of them lie there
+            y = y + sides * np.ptp(y) * 2 * np.count_nonzero(sides) / max(np.sum(sides == 0), 1)
+        return Probes(self.task.x, self.task.inputs, y, network)
 
     @cached_property
     def _neighbours(self) -> Positions:
