@@ -84,7 +84,7 @@ class Scoring:
             measured[kept] = errors.completed(sound, predicted[kept])
         values, targets, weights = predicted[kept], measured[kept], rows.weights[kept]
         relative, misses = None, np.abs(values - targets)
-        if errors.power == 1:
+        if errors.power == 1 and errors.weighted:
             misses /= np.maximum(np.maximum(np.abs(values), np.abs(targets) / 3), errors.floor)
             r2 = score(errors.steadied(values), errors.steadied(targets), weights).r2
             relative = Score(r2, rms(misses, weights), float(misses.max()), len(misses))

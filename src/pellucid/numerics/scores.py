@@ -19,6 +19,12 @@ def spread(values: Array, weights: Array | None = None) -> float:
     return rms(values - np.average(values, weights=weights), weights)
 
 
+def clearly_less(errors: Array, others: Array, standard_errors: float) -> bool:
+    """Whether these errors are less than the others on the same rows, by more than a few rows could make them."""
+    gains = np.square(others) - np.square(errors)
+    return bool(gains.mean() > standard_errors * gains.std() / np.sqrt(len(gains)))
+
+
 @dataclass(frozen=True)
 class Score:
     """How well predictions match their targets. `r2` and `rmse` count each row by its weight."""

@@ -23,13 +23,13 @@ from pellucid.network.model import Holdout, Member
 from pellucid.network.operations import restore
 from pellucid.numerics.blocks import tensor
 from pellucid.numerics.error_model import Observations
-from pellucid.numerics.scores import rms
+from pellucid.numerics.scores import clearly_less, rms
 from pellucid.numerics.slips import gross_slips
 
 PILOT_ROWS = 1000
 WIDE, LOG_GAIN = 5.0, 0.25  # the ratio of the target's ends, and the nats for each row, that call for its logarithm
 EXACT = 1e-6  # of the target's spread
-PLAUSIBLE = 1.0  # nats
+PLAUSIBLE = 1.0  # standard errors by which a share of the polynomial may trail the best
 LEVEL_WITH = 1.1  # a polynomial's mean miss, over a single network's, beyond which it does not join
 MEMBERS_PER_FREEDOM = 30  # members differ, and averaging gains, as far as degrees of freedom near the rows
 CALIBRATING_ROWS = 400
@@ -172,5 +172,6 @@ def _share(polynomial: RidgeFit, networks: list[Trained]) -> float:
     theirs, shares = np.concatenate([each.hidden_errors for each in networks]), np.linspace(0, 1, 2 * MOST_MEMBERS + 1)
     if not len(own) or np.abs(own).sum() > LEVEL_WITH * np.abs(theirs).sum():
         return 0.0
-    nats = len(own) / 2 * np.log([np.square(share * own + (1 - share) * theirs).sum() + 1e-300 for share in shares])
-    return float(shares[nats <= nats.min() + PLAUSIBLE].max())
+    mixed = [share * own + (1 - share) * theirs for share in shares]
+    best = min(mixed, key=rms)
+    return float(max(s for s, errors in zip(shares, mixed, strict=True) if not clearly_less(best, errors, PLAUSIBLE)))

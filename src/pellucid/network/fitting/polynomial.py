@@ -11,11 +11,12 @@ from pellucid.network.fitting.trainer import Rows
 from pellucid.network.graph import Graph, GraphBuilder
 from pellucid.network.operations import Concatenate, Dense, Multiply, Select
 from pellucid.numerics.blocks import tensor
+from pellucid.numerics.scores import clearly_less, rms
 
 MOST_TERMS, MOST_ELEMENTS = 150, 2e6
 DECAYS = np.geomspace(1e-15, 1e3, 73)  # for each row
 CURVED_DECAYS = (1.0, 10.0, 100.0)  # on the products, over that on the inputs
-CURVED_COST = 2.0  # nats that the products must gain
+CURVED_COST, CURVED_GAIN = 2.0, 1.5  # nats that the products must gain, and standard errors on hidden rows
 CENSORED_ROUNDS = 10
 
 
@@ -25,42 +26,50 @@ class RidgeFit:
     graph: Graph
     decay: torch.Tensor
     errors: Array  # each row's weighted residual, with its fold left out
+    nats: float  # minus the log evidence
 
 
 def fit_polynomial(scaler: Graph, rows: Rows, folds: np.ndarray) -> RidgeFit | None:
-    """Ridge regression, with the degree and the decays chosen by the evidence. None if the table is too large."""
+    """Ridge regression, with the decays chosen by the evidence. None if the table is too large."""
     count = rows.x.shape[1]
     if count > MOST_TERMS or len(rows) * count > MOST_ELEMENTS:
         return None
     pairs = list(combinations_with_replacement(range(count), 2))
     curved = count + len(pairs) <= min(MOST_TERMS, MOST_ELEMENTS / len(rows), 2 * len(rows))
+    line = _ridge(scaler, rows, folds, [])
+    if not curved:
+        return line
+    quadratic = _ridge(scaler, rows, folds, pairs)
+    exact = rms(quadratic.errors) < 0.01 * rms(line.errors)
+    clearly = quadratic.nats < line.nats - CURVED_COST and clearly_less(quadratic.errors, line.errors, CURVED_GAIN)
+    return quadratic if clearly or exact else line
+
+
+def _ridge(scaler: Graph, rows: Rows, folds: np.ndarray, pairs: list[tuple[int, int]]) -> RidgeFit:
     x = scaler(rows.x).numpy()
-    terms = np.column_stack([np.ones(len(x)), x, *(x[:, a] * x[:, b] for a, b in pairs * curved)])
-    metrics = [np.ones(count), *(np.r_[np.ones(count), [level] * len(pairs)] for level in CURVED_DECAYS * curved)]
+    terms = np.column_stack([np.ones(len(x)), x, *(x[:, a] * x[:, b] for a, b in pairs)])
+    metrics = [np.r_[np.ones(x.shape[1]), [level] * len(pairs)] for level in (CURVED_DECAYS if pairs else (1.0,))]
     for _ in range(1 if rows.sides is None else CENSORED_ROUNDS):
         table = np.column_stack([terms, rows.y.numpy()]) * rows.root_weights.numpy()[:, None]
         centred = _triangle(table)[1:, 1:]
-        tried = [_evident(centred, metric, len(x), len(metric) > count) for metric in metrics]
-        decay = np.r_[0.0, min(tried, key=lambda pair: pair[0])[1]]
-        table = table[:, np.r_[: len(decay), -1]]
+        nats, decay = min((_evident(centred, metric, len(x)) for metric in metrics), key=lambda pair: pair[0])
+        decay = np.r_[0.0, decay]
         weights = _solved(table, decay)
-        rows = rows if rows.sides is None else rows.working(tensor(terms[:, : len(decay)] @ weights))
+        rows = rows if rows.sides is None else rows.working(tensor(terms @ weights))
     errors = np.empty(len(x))
     for hidden in (folds == fold for fold in np.unique(folds)):
         errors[hidden] = table[hidden] @ np.r_[-_solved(table[~hidden], decay), 1]
-    return RidgeFit(
-        scaler, _graph(count, pairs * (len(decay) > count + 1), weights), tensor(np.roll(decay, -1)), errors
-    )
+    return RidgeFit(scaler, _graph(x.shape[1], pairs, weights), tensor(np.roll(decay, -1)), errors, nats)
 
 
-def _evident(triangle: Array, metric: Array, rows: int, curved: bool) -> tuple[float, Array]:
+def _evident(triangle: Array, metric: Array, rows: int) -> tuple[float, Array]:
     """Minus the log evidence, and the decays that give it. `triangle` stands for the centred terms and the target."""
     left, sizes, _ = np.linalg.svd(triangle[:, : len(metric)] / np.sqrt(metric), full_matrices=False)
     parts = left.T @ triangle[:, -1]
     ratios = np.square(sizes) / (rows * DECAYS[:, None])
     cost = np.square(triangle[:, -1] - left @ parts).sum() + (np.square(parts) / (1 + ratios)).sum(1)
     nats = ((rows - 1) * np.log(cost + 1e-300) + np.log1p(ratios).sum(1)) / 2
-    return float(nats.min()) + CURVED_COST * curved, rows * DECAYS[nats.argmin()] * metric
+    return float(nats.min()), rows * DECAYS[nats.argmin()] * metric
 
 
 def _solved(table: Array, decay: Array) -> Array:

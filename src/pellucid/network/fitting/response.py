@@ -53,23 +53,31 @@ class Response:
         variances: of the fit where it has not seen the row, over the noise's. A lone row in a corner is no slip.
         """
         misses, known = self.standardised - fitted, self.measured.uncensored
-        rows = Observations(misses, 1 / (1 / self.measured.weights + variances))
-        slips = np.zeros(len(x), bool)
-        if (far := known & is_far(misses * np.sqrt(rows.weights), known)).any():
-            far &= ~shared_misses(x, misses, far)
-        if far.any():
-            mean, size = self.link.undo(self.scale[0] + self.scale[1] * fitted), self.scale[1]
-            if self.link.log_base is None:  # the noise may yet grow with the mean
-                rows, fitted = replace(rows, y=self.measured.y / size), mean / size
-            else:
-                rows = replace(rows, y=self.standardised)
-            rows, fitted, far = rows.take(known), fitted[known], far[known]
-            some, spare = some_rows(len(fitted), LIKELIHOOD_ROWS), 1 - dof / len(x)
-            errors = _error_model(rows.take(some), fitted[some], spare * len(some), far[some])
-            slips[known] = likelihood(errors, rows, fitted, spare * len(fitted), far).slips
-        squares = np.square(misses) * self.measured.weights * known
-        matters = squares[slips & ~self.slips].sum() > MATTERS * squares[~(slips | self.slips)].sum()
-        return slips if matters or (self.slips & ~slips).any() else self.slips
+        weights, squares = (
+            1 / (1 / self.measured.weights + variances),
+            np.square(misses) * self.measured.weights * known,
+        )
+
+        def changed(slips: Mask) -> bool:
+            gained = squares[slips & ~self.slips].sum() > MATTERS * squares[~(slips | self.slips)].sum()
+            return bool(gained or (self.slips & ~slips).any())
+
+        far = known & is_far(misses * np.sqrt(weights), known)
+        slips = self._likely(far, fitted, weights, dof)
+        if slips.any() and (changed(slips) or self.slips.any()):  # neighbours take long to find in a long table
+            slips = self._likely(far & ~shared_misses(x, misses, far), fitted, weights, dof)
+        return slips if changed(slips) else self.slips
+
+    def _likely(self, suspects: Mask, fitted: Array, weights: Array, dof: float) -> Mask:
+        """Those of the suspects that are likelier to be slips than noise."""
+        slips, known = np.zeros(len(fitted), bool), self.measured.uncensored
+        if suspects.any():
+            offset = self.scale[0] / self.scale[1] * (self.link.log_base is None)  # noise may yet grow with the mean
+            rows, mean = Observations(self.standardised + offset, weights).take(known), fitted[known] + offset
+            some, spare = some_rows(len(mean), LIKELIHOOD_ROWS), 1 - dof / len(fitted)
+            errors = _error_model(rows.take(some), mean[some], spare * len(some), suspects[known][some])
+            slips[known] = likelihood(errors, rows, mean, spare * len(mean), suspects[known]).slips
+        return slips
 
 
 def _error_model(rows: Observations, mean: Array, freedom: float, suspects: Mask) -> ErrorModel:
