@@ -16,6 +16,9 @@ from pellucid.explanation.accounts import Analysis, of_network_alone, of_table
 from pellucid.explanation.results import Account, Explanation
 from pellucid.formulas.limits import Tolerance
 from pellucid.formulas.request import Request
+from pellucid.formulas.task import Task
+from pellucid.formulas.written.rows import given_rows, label_columns
+from pellucid.formulas.written.text import written_form
 from pellucid.kernels import network_smoothers
 from pellucid.kernels.results import Smoother
 from pellucid.kernels.settings import Settings
@@ -61,14 +64,16 @@ def explain(
     """
     fitter = Fitter(seed, n_jobs, open_device(device))
     settings = Settings(rows=rows, seed=seed, n_jobs=n_jobs, device=fitter.device)
-    given = {"sample_weight": sample_weight, "groups": groups, "sigma": sigma, "asked_for": inputs is not None}
-    model, data = _opened(only(X, inputs, by), y, model, by, **given)
     request = Request("auto", tolerance, functions, smooth, max_size, effort, n_jobs, form, start, bounds, shape)
+    given = {"sample_weight": sample_weight, "groups": groups, "sigma": sigma}
+    model, data = _opened(only(X, inputs, by), y, model, by, request.own_form, inputs is not None, **given)
     data = replace(data, units={**data.units, **(units or {})})
     if model is None and not data.measured:
         raise PellucidError("There is nothing to explain. Give targets as y, a network as model, or both.")
     names = data.outputs if model is None or data.measured else model.outputs
     request.check(data, names)
+    if request.own_form is not None:  # before a network is fitted
+        written_form(request.own_form, Task(None, data, names[0], "data"), start, bounds)
     usable: list[str] = []
     if model is not None:
         model, suitability = mend(model, data)
@@ -98,10 +103,15 @@ def _of_output(
     return account if model is None else replace(account, checks=(replaced, *account.checks))
 
 
-def _opened(X: Any, y: Any, model: Any, by: Any, **rows: Any) -> tuple[Model | None, Dataset]:
+def _opened(
+    X: Any, y: Any, model: Any, by: Any, form: str | None, asked_for: bool, **rows: Any
+) -> tuple[Model | None, Dataset]:
+    read = partial(select_inputs, y=y, **rows, asked_for=asked_for)
+    if model is None and form is not None:
+        return None, given_rows(form, X, y, by, read, **rows)
     if model is None:
-        return None, with_labels(X, by, lambda rest: select_inputs(rest, y, **rows, keep_gaps=True), False)
+        return None, with_labels(X, by, partial(read, keep_gaps=True), False)
     model = load(model)
     known: dict[str, Any] = {"model_inputs": model.inputs} if model.inputs_named else {"model_width": len(model.inputs)}
-    model, data = bind(model, select_inputs(X, y, **rows, **known))
-    return model, with_labels(X, by, lambda _: data, True)
+    model, data = bind(model, read(X, **known))
+    return model, with_labels(X, by if form is None else label_columns(form, X, by, data), lambda _: data, True)

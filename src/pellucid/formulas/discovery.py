@@ -51,6 +51,7 @@ def formula(
     model: the network whose slopes guide the search. With None, one is fitted only if the rows alone show no law.
     source: what the formula follows: "data", "network", or "auto" for the data where there is a `y`.
     tolerance: the worst error allowed: a number, "1%" or "1% of range", or a dict of those by output.
+    form: your own, as in `fit_form`, with its `start` and `bounds`. It needs no search and no network.
     by: a column by whose labels the constants may differ. A column of text needs no mention.
     inputs: exactly these columns of `X`, even one that looks as if it was worked out from the target.
     functions: those that may appear, such as ["exp", "log"]. Arithmetic and powers always may.
@@ -62,7 +63,8 @@ def formula(
     device: where a network is fitted, if one is.
     """
     request = Request(source, tolerance, functions, smooth, max_size, effort, n_jobs, form, start, bounds, shape)
-    jobs = tasks(model, X, y, source, seed, by, units, inputs, sample_weight=sample_weight, groups=groups, sigma=sigma)
+    rows = {"sample_weight": sample_weight, "groups": groups, "sigma": sigma}
+    jobs = tasks(model, X, y, source, seed, by, units, request.own_form, inputs, **rows)
     for task in jobs:
         request.check(task.data, tuple(each.target for each in jobs))
     work = partial(_proposed, request=request, train=partial(_network, seed=seed, n_jobs=n_jobs, device=device))
@@ -71,7 +73,7 @@ def formula(
 
 
 def _proposed(task: Task, request: Request, train: Callable[..., "Model"]) -> tuple[Task, Finding]:
-    if not task.data.missing:
+    if not task.data.missing or request.own_form is not None:
         return propose(task, request, train)
     from pellucid.network.fitting.relevance import rows_to_search
 

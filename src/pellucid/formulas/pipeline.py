@@ -10,11 +10,14 @@ from pellucid.checks import Concern
 from pellucid.data.dataset import Dataset
 from pellucid.errors import PellucidError
 from pellucid.expressions.tree import Symbol
+from pellucid.formulas.families import families
 from pellucid.formulas.form import Form, constant_names
 from pellucid.formulas.formula import Formula
 from pellucid.formulas.gaps import can_fit, complete_for, needs_gaps
 from pellucid.formulas.ladder import Ladder
 from pellucid.formulas.limits import limits_for
+from pellucid.formulas.own_form import own_finding, own_formula
+from pellucid.formulas.regimes.proposer import regimes
 from pellucid.formulas.request import Request
 from pellucid.formulas.search.proposer import brief_search, full_search
 from pellucid.formulas.selection import selected
@@ -31,9 +34,9 @@ if TYPE_CHECKING:
 
 # Each offers candidates to the ladder, and returns whether the best is now so sure that no more need be tried.
 Proposer = Callable[[Ladder], bool]
-WITHOUT_NETWORK: tuple[Proposer, ...] = (brief_search, standard_forms)
-WITH_NETWORK: tuple[Proposer, ...] = (full_search, standard_forms, polynomials, sums_of_shapes)
-AT_LAST: tuple[Proposer, ...] = (standard_forms,)  # even a settled law may have a name
+WITHOUT_NETWORK: tuple[Proposer, ...] = (brief_search, standard_forms, families, regimes)
+WITH_NETWORK: tuple[Proposer, ...] = (full_search, standard_forms, families, regimes, polynomials, sums_of_shapes)
+AT_LAST: tuple[Proposer, ...] = (standard_forms, families, regimes)  # even a settled law may have a name, or be a mimic
 
 Trainer = Callable[[Dataset], "Model"]
 SHARE_FOR_TOLERANCE = 0.5  # of the effort; its longest part goes to accuracy that a tolerance does not ask for
@@ -48,6 +51,8 @@ def find(task: Task, request: Request, train: Trainer | None = None) -> Formula:
 
 def propose(task: Task, request: Request, train: Trainer | None = None) -> tuple[Task, Finding]:
     """The task, with its network if one was trained, and what was found. Ctrl-C ends it with the best so far."""
+    if request.own_form is not None:
+        return task, own_finding(task, request)
     _require_ordinary_sizes(task)
     if task.source == "network" and task.model is None and train is not None:
         task = replace(task, model=train(task.data))
@@ -73,6 +78,8 @@ def propose(task: Task, request: Request, train: Trainer | None = None) -> tuple
 
 def conclude(task: Task, request: Request, finding: Finding) -> Formula:
     """A finding as a Formula for this task, which may have more rows than it was found on."""
+    if request.own_form is not None:
+        return own_formula(complete_for(task, finding.form), request, finding)
     defined = [form for form in finding.candidates if can_fit(task, form)]
     level = next(constant_names(task.inputs))
     defined = defined or [Form(Symbol(level), {level: float(task.targets.mean())})]
