@@ -106,11 +106,11 @@ def _of_output(
 def _opened(
     X: Any, y: Any, model: Any, by: Any, form: str | None, asked_for: bool, **rows: Any
 ) -> tuple[Model | None, Dataset]:
-    read = partial(select_inputs, y=y, **rows, asked_for=asked_for)
+    read: Any = partial(select_inputs, y=y, asked_for=asked_for, keep_gaps=model is None, **rows)
     if model is None and form is not None:
         return None, given_rows(form, X, y, by, read, **rows)
     if model is None:
-        return None, with_labels(X, by, partial(read, keep_gaps=True), False)
+        return None, with_labels(X, by, read, False)
     model = load(model)
     known: dict[str, Any] = {"model_inputs": model.inputs} if model.inputs_named else {"model_width": len(model.inputs)}
     model, data = bind(model, read(X, **known))
