@@ -88,6 +88,7 @@ class TableOptions:
         *,
         model_width: int | None = None,
         need_target: bool = True,
+        keep_gaps: bool = False,
     ) -> "Dataset":
         """The usable rows of the chosen columns. Its checks start with the choices made in reading.
 
@@ -124,7 +125,7 @@ class TableOptions:
 
         def selected(rest: Any) -> "Dataset":
             labels = [name for name in free if name not in rest and name not in taken]
-            others: dict[str, Any] = roles | {"ignore": [*roles["ignore"], *labels]}
+            others: dict[str, Any] = roles | {"ignore": [*roles["ignore"], *labels], "keep_gaps": keep_gaps}
             chosen = inputs and [name for name in inputs if find_column(name, columns) not in labels]
             return select(frame, targets, inputs=chosen, model_inputs=model_inputs, model_width=model_width, **others)
 

@@ -10,9 +10,9 @@ import numpy as np
 from pellucid.checks import Concern
 from pellucid.data.dataset import Dataset
 from pellucid.data.labels import with_labels
-from pellucid.data.selection import select_inputs
+from pellucid.data.selection import only, select_inputs
 from pellucid.errors import PellucidError
-from pellucid.explanation.accounts import of_network_alone, of_new_network, of_users_network
+from pellucid.explanation.accounts import Analysis, of_network_alone, of_table
 from pellucid.explanation.results import Account, Explanation
 from pellucid.formulas.limits import Tolerance
 from pellucid.formulas.request import Request
@@ -43,6 +43,7 @@ def explain(
     units: Mapping[str, str] | None = None,
     shape: Mapping[str, Any] | None = None,
     by: str | Sequence[str] | None = None,
+    inputs: Sequence[str] | None = None,
     tolerance: Tolerance | None = None,
     functions: Iterable[str] | None = None,
     max_size: int | None = None,
@@ -64,7 +65,8 @@ def explain(
     fitter = Fitter(seed, n_jobs, open_device(device))
     settings = Settings(rows=rows, seed=seed, n_jobs=n_jobs, device=fitter.device)
     request = Request("auto", tolerance, functions, smooth, max_size, effort, n_jobs, form, start, bounds, shape)
-    model, data = _opened(X, y, model, by, request.own_form, sample_weight=sample_weight, groups=groups, sigma=sigma)
+    given = {"sample_weight": sample_weight, "groups": groups, "sigma": sigma}
+    model, data = _opened(only(X, inputs, by), y, model, by, request.own_form, inputs is not None, **given)
     data = replace(data, units={**data.units, **(units or {})})
     if model is None and not data.measured:
         raise PellucidError("There is nothing to explain. Give targets as y, a network as model, or both.")
@@ -85,25 +87,31 @@ def explain(
 
     found = network_smoothers(model, data.outputs_at(map(names.index, usable)), settings) if model and usable else []
     account = partial(_of_output, model, data, dict(zip(usable, found, strict=True)), request, fitter)
-    return Explanation(data, dict(zip(names, each_output("Explaining", account, names, n_jobs), strict=True)))
+    accounts = each_output("Explaining", account, names, n_jobs)
+    if data.missing:
+        data = data.take(np.flatnonzero(np.any([np.isin(data.kept, a.formula.task.data.kept) for a in accounts], 0)))
+    return Explanation(data, dict(zip(names, accounts, strict=True)))
 
 
 def _of_output(
     model: Model | None, data: Dataset, smoothers: dict[str, Smoother], request: Request, fitter: Fitter, name: str
 ) -> Account:
     if model is not None and name in smoothers:
-        return of_users_network(model.output(name), smoothers[name], request, fitter.seed)
-    account = of_new_network(data.output(data.outputs.index(name)), request, fitter)
+        return of_table(Analysis(request, fitter, (model.output(name), smoothers[name])), smoothers[name].data)
+    account = of_table(Analysis(request, fitter), data.output(data.outputs.index(name)))
     replaced = Concern(f"A new network was fitted to {name!r}, and all results for it come from that one.")
     return account if model is None else replace(account, checks=(replaced, *account.checks))
 
 
-def _opened(X: Any, y: Any, model: Any, by: Any, form: str | None, **rows: Any) -> tuple[Model | None, Dataset]:
+def _opened(
+    X: Any, y: Any, model: Any, by: Any, form: str | None, asked_for: bool, **rows: Any
+) -> tuple[Model | None, Dataset]:
+    read: Any = partial(select_inputs, y=y, asked_for=asked_for, keep_gaps=model is None, **rows)
     if model is None and form is not None:
-        return None, given_rows(form, X, y, by, lambda rest: select_inputs(rest, y, **rows), **rows)
+        return None, given_rows(form, X, y, by, read, **rows)
     if model is None:
-        return None, with_labels(X, by, lambda rest: select_inputs(rest, y, **rows), False)
+        return None, with_labels(X, by, read, False)
     model = load(model)
     known: dict[str, Any] = {"model_inputs": model.inputs} if model.inputs_named else {"model_width": len(model.inputs)}
-    model, data = bind(model, select_inputs(X, y, **rows, **known))
+    model, data = bind(model, read(X, **known))
     return model, with_labels(X, by if form is None else label_columns(form, X, by, data), lambda _: data, True)

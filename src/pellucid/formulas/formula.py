@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -403,8 +404,9 @@ class Formulas(ByOutput[Formula], Portable):
         return self._checks
 
     def identities(self) -> Checks:
-        targets = self._stacked(lambda formula: formula.task.targets)
-        values = self._stacked(lambda formula: formula.form.values(formula.task.x, formula.inputs))
+        shared = reduce(np.intersect1d, [formula.task.data.kept for formula in self.values()])
+        targets = self._stacked(lambda each: each.task.targets[np.isin(each.task.data.kept, shared)])
+        values = self._stacked(lambda f: f.form.values(f.task.x[np.isin(f.task.data.kept, shared)], f.inputs))
         return tuple(identities(list(self), targets, values))
 
     def __repr__(self) -> str:

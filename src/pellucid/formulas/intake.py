@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from pellucid.data.dataset import dataset, require_varying_targets
+from pellucid.data.dataset import Dataset, dataset, require_varying_targets
+from pellucid.data.derived import with_doubts, without_derived
 from pellucid.data.labels import with_labels
+from pellucid.data.selection import only
 from pellucid.errors import PellucidError, require_choice
 from pellucid.formulas.request import SOURCES
 from pellucid.formulas.task import Task
@@ -22,6 +24,7 @@ def tasks(
     by: Any = None,
     units: Any = None,
     form: str | None = None,
+    inputs: Any = None,
     **rows: Any,
 ) -> list[Task]:
     """One for each target, or for each of the model's outputs when there are no targets. `rows` go to `dataset`.
@@ -29,9 +32,11 @@ def tasks(
     With the user's own `form` and no model, only the columns that it names are read.
     """
     require_choice("source", source, SOURCES)
+    X, chosen = only(X, inputs, by), inputs is not None or isinstance(X, Dataset)
     if model is None:
         if form is None:
-            data = with_labels(X, by, lambda rest: dataset(rest, y, **rows), False)
+            data = with_labels(X, by, lambda rest: dataset(rest, y, **rows, keep_gaps=True), False)
+            data = data if chosen else without_derived(data)
         else:
             data = given_rows(form, X, y, by, **rows)
         if not data.measured:
@@ -41,6 +46,7 @@ def tasks(
         from pellucid.network.suitability import mend
 
         model, bound = bind(model, X, y, **rows)
+        bound = bound if chosen else with_doubts(bound)
         data = with_labels(X, by if form is None else label_columns(form, X, by, bound), lambda _: bound, True)
     data = replace(data, units={**data.units, **(units or {})})
     source = source if source != "auto" else "data" if data.measured else "network"

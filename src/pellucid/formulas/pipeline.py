@@ -19,6 +19,7 @@ from pellucid.formulas.families import families
 from pellucid.formulas.fit import FittedRows
 from pellucid.formulas.form import Form, constant_names
 from pellucid.formulas.formula import Formula
+from pellucid.formulas.gaps import can_fit, complete_for, needs_gaps
 from pellucid.formulas.ladder import Ladder
 from pellucid.formulas.limits import limits_for
 from pellucid.formulas.own_form import own_finding, own_formula
@@ -87,20 +88,23 @@ def conclude(task: Task, request: Request, finding: Finding) -> Formula:
     """A finding as a Formula for this task, which may have more rows than it was found on."""
     requirements = Requirements.of(request.shape, task) if request.shape else None
     if request.own_form is not None:
-        law = own_formula(task, request, finding)
+        law = own_formula(complete_for(task, finding.form), request, finding)
         if requirements and not requirements.are_met(law.form):
             raise PellucidError(
                 f"With its best constants, the form is not shown to be {listed(requirements.statements)} "
                 "throughout the ranges. Give bounds that make it so, or leave out shape."
             )
         return law
-    defined = [form for form in finding.candidates if np.isfinite(form.values(task.x, task.inputs)).all()]
+    defined = [form for form in finding.candidates if can_fit(task, form)]
     level = next(constant_names(task.inputs))
     defined = defined or [Form(Symbol(level), {level: float(task.targets.mean())})]
     finding = replace(finding, form=finding.form if finding.form in defined else defined[-1], candidates=tuple(defined))
-    allowed = limits_for(request.tolerance, task.target, task.targets)
-    if allowed is not None:
+    task = complete_for(task, finding.form)
+    if (allowed := limits_for(request.tolerance, task.target, task.targets)) is not None:
         finding = meet(task, finding, allowed, partial(_is_acceptable, request, requirements))
+        task = complete_for(task, finding.form)
+    if finding.rivals:
+        finding = replace(finding, rivals=tuple(form for form in finding.rivals if not needs_gaps(task, form)))
     fitted = fitted_to(task, finding)
     # Constants that were fitted to some of the rows stay, if all the rows would take them out of shape.
     return as_formula(

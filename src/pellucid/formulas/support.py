@@ -18,6 +18,7 @@ from pellucid.formulas.decisions.coverage import Coverage
 from pellucid.formulas.fit import FittedRows
 from pellucid.formulas.form import Form
 from pellucid.formulas.formula import Formula
+from pellucid.formulas.gaps import can_fit, complete_for, needs_gaps
 from pellucid.formulas.label_tests import LabelTest, label_tests
 from pellucid.formulas.profiles import Profiled, profiled
 from pellucid.formulas.remarks import remarks
@@ -147,6 +148,8 @@ class Support:
         alone = replace(fit.finding, candidates=(), rivals=None, checks=(), approximate=True)
 
         def runner_up(form: Form) -> Formula:
+            if needs_gaps(fit.task, form) and can_fit(fit.task, form):
+                return formula_of(complete_for(fit.task, form), replace(alone, form=form))
             form = refit(form, fit.problem, 60, 1e-10) if alone.refit else form
             support = Support(FittedRows(fit.task, replace(alone, form=form), weighted_as=fit))
             return as_formula(Formula, support, ranges=self.task.ranges)

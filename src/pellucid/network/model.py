@@ -11,7 +11,8 @@ from torch import Tensor
 from pellucid.attached import JOBS
 from pellucid.checks import Checks, checks_to_json
 from pellucid.data.categories import described
-from pellucid.data.columns import Array, default_names, query_points
+from pellucid.data.columns import Array, Mask, default_names, query_points
+from pellucid.data.dataset import Dataset
 from pellucid.display import Displayed, counted, listed
 from pellucid.errors import PellucidError, require_choice
 from pellucid.files import PathLike, write_atomically
@@ -34,14 +35,10 @@ class Holdout:
     grouped: bool  # whether whole groups were hidden
 
     @classmethod
-    def of(cls, errors: Tensor, grouped: bool) -> Self | None:
+    def of(cls, errors: Array, grouped: bool) -> Self | None:
         count = min(len(errors), 100)
         levels = (np.arange(count) + 0.5) / max(count, 1)
-        return (
-            cls(tuple(np.quantile(errors.abs().numpy(force=True), levels, method="hazen").tolist()), grouped)
-            if count
-            else None
-        )
+        return cls(tuple(np.quantile(np.abs(errors), levels, method="hazen").tolist()), grouped) if count else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +52,7 @@ class Member:
     outputs: tuple[int, ...]  # the Model's output that each of the network's columns predicts
     decay: Tensor | None = None  # (weights,)
     holdout: Holdout | None = None
+    slips: tuple[int, ...] = ()  # the rows that the cost left out, by `Dataset.marks`
 
     def to(self, device: torch.device) -> Self:
         return replace(
@@ -67,6 +65,7 @@ class Member:
             "outputs": self.outputs,
             "decay": None if self.decay is None else self.decay.tolist(),
             "holdout": self.holdout and asdict(self.holdout),
+            "slips": self.slips,
         }
 
     def decay_at(self, level: float) -> Tensor:
@@ -126,6 +125,11 @@ class Model(Displayed):
         """`predict` on a plain matrix, always with shape (rows, outputs)."""
         linked = self._mean_of_members(x, lambda network, rows: network(rows))
         return np.column_stack([link.undo(column) for link, column in zip(self.links, linked.T, strict=True)])
+
+    def left_out(self, data: Dataset, output: int) -> Mask:
+        """The rows that were slips to `fit`, for one of the data's outputs."""
+        marks = [mark for member in self.output(data.outputs[output]).members[:1] for mark in member.slips]
+        return np.isin(data.marks(output), np.array(marks, np.uint64)) if marks else np.zeros(len(data), bool)
 
     def output(self, name: str) -> "Model":
         """The part of this Model that predicts one output. Members that it shares keep their other columns' weights."""

@@ -81,7 +81,9 @@ def _rebuilt(record: dict[str, Any], constants: dict[str, onnx.TensorProto]) -> 
             raise ValueError("the record contradicts itself")
         tried = member["holdout"]
         holdout = tried and Holdout(tuple(map(float, tried["quantiles"])), bool(tried["grouped"]))
-        members.append(Member(network, tuple(member["outputs"]), decay, holdout or None))
+        members.append(
+            Member(network, tuple(member["outputs"]), decay, holdout or None, tuple(map(int, member.get("slips", ()))))
+        )
     return Model(
         tuple(members),
         restored([str(name) for name in record["inputs"]], record.get("indicators", {})),
