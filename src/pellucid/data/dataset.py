@@ -81,12 +81,18 @@ class Dataset:
         """The smallest hashes of the rows' inputs, by which a model knows its training rows in any order or company."""
         return np.sort(pd.unique(self._short_hashes))[:FINGERPRINT_ROWS].astype(">u4").tobytes().hex()
 
-    def share_among(self, fingerprint: str) -> float | None:
-        """The share of these rows that the fingerprint's table had, or None if too few of them can be looked up."""
+    def among(self, fingerprint: str) -> np.ndarray:
+        """For each row, 1 if the fingerprint's table had it, 0 if not, and NaN if it cannot be looked up."""
         known, hashes = np.frombuffer(bytes.fromhex(fingerprint), ">u4"), self._short_hashes
-        if len(known) == FINGERPRINT_ROWS:
-            hashes = hashes[hashes <= known[-1]]
-        return float(np.isin(hashes, known).mean()) if len(hashes) >= min(5, len(self)) else None
+        return np.where((hashes > known[-1]) & (len(known) == FINGERPRINT_ROWS), np.nan, np.isin(hashes, known))
+
+    def flags(self, name: str, values: Any) -> np.ndarray:
+        """The user's yes or no for each given row, at the rows that were kept."""
+        _require_same_order(name, values, self.given)
+        flags = as_matrix(as_frame(values, name)[0]).ravel()
+        if len(flags) != len(self.given) or not np.isin(flags[self.kept], (0, 1)).all():
+            raise PellucidError(f"{name} is not a mask. Give True or False for each of the {len(self.given):,} rows.")
+        return flags[self.kept] == 1
 
     def distinct(self) -> Self:
         """One row for each set of exact copies, with the weight of them all. Copies are no further evidence."""
