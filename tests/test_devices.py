@@ -128,7 +128,7 @@ def test_kernels_of_a_wide_network_agree(on_both, table, kind, low_rank, monkeyp
     on_both(lambda device: everything(pellucid.smoother(model, *table, **options, device=device), table[0]), 1e-4)
 
 
-def test_a_sweep_and_a_rehearsal_agree(on_both, table):
+def test_a_sweep_and_a_foreign_networks_error_agree(on_both, table):
     own = pellucid.fit(*table, [2], weight_decay=0.1)
     foreign = pellucid.Model.of(own.members[0].network)
     on_both(

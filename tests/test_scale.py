@@ -22,7 +22,6 @@ from pellucid.formulas.task import Finding, Task
 from pellucid.kernels import hessian
 from pellucid.kernels.base import Fit
 from pellucid.kernels.retraining import Retraining, predictions
-from pellucid.kernels.spectrum import Projection
 from pellucid.network.fitting import schedule, trainer
 from pellucid.numerics import blocks, jobs
 from pellucid.numerics.cholesky import cholesky, inverse_diagonal
@@ -93,16 +92,6 @@ def test_retraining_in_a_batch_matches_retraining_alone(table, anchored, rows, r
     for together, aim in zip(retraining(targets), targets - anchored * fit.residuals, strict=True):
         alone = predictions(retraining.alone(torch.tensor(aim), member.network.weights), x)
         assert np.abs(together(x) - alone).max() < 2e-3 * np.abs(alone - fit.fitted).max()
-
-
-def test_a_sketch_finds_the_leading_directions(rng):
-    axes = torch.linalg.qr(torch.tensor(rng.normal(size=(300, 300)))).Q
-    projection = Projection(
-        axes * torch.arange(1.0, 301) ** -4 @ axes.T, torch.tensor(rng.normal(size=(3, 300))), False
-    )
-    sketched, whole = projection.first(100), projection.first(300)
-    assert_allclose(sketched.values[:10], whole.values[:10], rtol=1e-5)
-    assert_allclose(np.abs(sketched.targets[:10]), np.abs(whole.targets[:10]), atol=0.01)
 
 
 def test_a_long_table_is_searched_on_a_sample_and_fitted_whole(rng, monkeypatch):

@@ -36,7 +36,7 @@ def table(rng):
     return x[:200], y[:200], x[200:], y[200:]
 
 
-def test_a_converged_network_that_overfits_is_rehearsed(table):
+def test_a_converged_network_that_overfits_gets_a_second_opinion(table):
     x, y, new_x, new_y = table
     net = trained(x, y, hidden_layer_sizes=[16], activation="tanh", solver="lbfgs", max_iter=1000, alpha=0.02)
     found = pellucid.smoother(net, x, y)
@@ -45,13 +45,13 @@ def test_a_converged_network_that_overfits_is_rehearsed(table):
 
 
 def test_the_whole_table_after_a_split_is_not_taken_for_new_rows(table):
-    x, y, new_x, new_y = table
+    (x, new_x), (y, new_y) = (np.split(part, [400]) for part in table[2:])
     for model in (
-        trained(x[:160], y[:160], max_iter=1500, learning_rate_init=0.01),
-        DecisionTreeRegressor().fit(x[:160], y[:160]),
+        trained(x[:320], y[:320], max_iter=1500, learning_rate_init=0.01),
+        DecisionTreeRegressor().fit(x[:320], y[:320]),
     ):
         found = pellucid.smoother(model, x, y)
-        assert found.rows == "training"
+        assert (found.rows, found.rests_on_rows) == ("unknown", True)
         assert coverage(found.interval(new_x), new_y) > 0.87
 
 
@@ -60,7 +60,11 @@ def test_a_fitted_model_knows_its_rows_in_any_company(table):
     model = pellucid.fit(x[:150], y[:150], hidden=[4])
     assert pellucid.smoother(model, x[150:], y[150:]).rows == "held-out"
     assert not pellucid.smoother(model, x[:150].astype(np.float32), y[:150]).checks
-    assert "75% of them did" in " ".join(pellucid.smoother(model, x, y).checks)
+    whole = pellucid.smoother(model, x, y)
+    assert (whole.rows, whole.dof) == ("mixed", pytest.approx(pellucid.smoother(model, x[:150], y[:150]).dof))
+    some = pellucid.smoother(model, x[50:], y[50:])
+    assert (some.rows, "67% of them did" in " ".join(some.checks)) == ("unknown", True)
+    assert pellucid.smoother(model, x[:150].round(2), y[:150].round(2)).rests_on_rows
 
 
 def test_weights_do_not_narrow_the_interval_for_a_new_row(rng):

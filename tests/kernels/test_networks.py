@@ -87,6 +87,16 @@ def test_the_decay_is_inferred_from_the_gradient(minimum):
     assert "inferred from the gradient: up to 0.01." in " ".join(found.checks)
 
 
+def test_a_decay_that_left_the_biases_free_is_not_put_on_them(rng):
+    x, y = wave(rng, 80)
+    settings = {"activation": "tanh", "solver": "lbfgs", "alpha": 0.3, "tol": 1e-14, "max_iter": 5000}
+    net = MLPRegressor(hidden_layer_sizes=(3,), random_state=0, **settings).fit(x, y + 3)
+    told, inferred = (pellucid.smoother(net, x, y + 3, weight_decay=decay) for decay in (0.3, None))
+    assert (told.method, told.rows) == ("hessian", "training")
+    assert told.dof == pytest.approx(inferred.dof, rel=0.01)
+    assert "biases free" in " ".join(told.checks)
+
+
 def test_outputs_that_share_layers_get_their_own_block_with_weights(rng):
     torch.manual_seed(1)
     x, y = wave(rng, 20)
@@ -124,7 +134,7 @@ def test_linearised_kernels_are_ridge_on_the_slopes(rng, monkeypatch, rows, side
     assert_allclose(found.kernels.pull_back(loads), truth[:rows].T @ loads, atol=1e-4)
     first = np.flatnonzero(groups == 0)
     left = np.linalg.solve(np.eye(len(first)) - truth[np.ix_(first, first)], found.fit.residuals[first])
-    assert_allclose(found.loo_residuals[first], left, atol=1e-3)
+    assert_allclose(found.kernels.left_out(groups).residuals[first], left, atol=1e-3)
 
 
 @pytest.fixture(scope="module")
@@ -138,10 +148,12 @@ def stopped_early():
 
 def test_intervals_hold_whether_or_not_the_rows_trained_the_network(stopped_early):
     net, x, y = stopped_early
-    for rows, kind in ((slice(300), "training"), (slice(300, 700), "held-out")):
+    for rows, seen in ((slice(300), True), (slice(300, 700), False)):
         found = pellucid.smoother(net, x[rows], y[rows])
-        assert (found.method, found.rows) == ("linearised", kind)
+        assert (found.method, found.rows, found.rests_on_rows) == ("linearised", "unknown", seen)
         assert coverage(found.interval(x[700:]), y[700:]) == pytest.approx(0.9, abs=0.05)
+    found = pellucid.smoother(net, x[300:700], y[300:700], rows="held-out")
+    assert coverage(found.interval(x[700:]), y[700:]) == pytest.approx(0.9, abs=0.05)
     assert np.isnan(found.dof)
     assert not found.leverage.any()
     with pytest.raises(pellucid.PellucidError, match="rows='training'"):
@@ -262,7 +274,15 @@ def test_more_decay_means_fewer_degrees_of_freedom_and_more_error(rng):
 
 @pytest.mark.parametrize(
     ("options", "remedy"),
-    [({"method": "exact"}, "hessian"), ({"rows": "test"}, "held-out"), ({"weight_decay": -1}, "from 0 up")],
+    [
+        ({"method": "exact"}, "hessian"),
+        ({"rows": "test"}, "held-out"),
+        ({"weight_decay": -1}, "from 0 up"),
+        ({"rows": None}, "held-out"),
+        ({"rows": np.arange(300)}, "True or False for each"),
+        ({"rows": np.arange(3300)}, "True or False for each"),
+        ({"rows": np.arange(3300) < 2}, "only 2"),
+    ],
 )
 def test_bad_options_name_the_remedy(stopped_early, options, remedy):
     with pytest.raises(pellucid.PellucidError, match=remedy):

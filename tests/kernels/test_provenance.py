@@ -21,8 +21,7 @@ def test_the_scaler_knows_its_rows_however_little_the_network_was_trained(scaler
     assert made_the_scaler(model.members[0].network, x[::-1].astype(np.float32).astype(float))
     assert not made_the_scaler(model.members[0].network, new)
     found = pellucid.smoother(model, x, np.sin(x[:, 0]))
-    assert found.rows == "training"
-    assert not any("taken" in check for check in found.checks)
+    assert (found.rows, found.rests_on_rows) == ("unknown", True)  # the scaler may have seen a whole table
 
 
 @pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler()])

@@ -94,7 +94,7 @@ def test_rows_that_a_regressor_never_saw_are_noticed(table):
     x, y, _ = table
     model = DecisionTreeRegressor().fit(x[:20], y[:20])
     found = pellucid.smoother(model, x[20:], y[20:])
-    assert found.rows == "held-out"
+    assert (found.rows, found.rests_on_rows) == ("unknown", False)
     assert_allclose(found.loo_residuals, y[20:] - model.predict(x[20:]))
 
 

@@ -1,19 +1,24 @@
 """`smoother`: a fitted model as a weighted sum of its targets, and the statistics that follow from that."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pellucid.checks import Concern
 from pellucid.data.columns import as_frame, matched
-from pellucid.data.dataset import Dataset, dataset, require_varying_targets
+from pellucid.data.dataset import FEWEST_ROWS, Dataset, dataset, require_varying_targets
+from pellucid.display import counted
 from pellucid.errors import PellucidError
-from pellucid.kernels.networks import network_choices
+from pellucid.kernels.base import Choice, Fit
+from pellucid.kernels.networks import known_rows, network_choices
 from pellucid.kernels.results import Smoother, Smoothers
 from pellucid.kernels.settings import Settings
+from pellucid.kernels.subset import Subset
 from pellucid.network.binding import bind
+from pellucid.network.links import IDENTITY, Link
 from pellucid.network.model import Model
 from pellucid.network.readers import NotANetwork, load
 from pellucid.network.suitability import assess
@@ -25,7 +30,7 @@ def smoother(
     X: Any,
     y: Any = None,
     weight_decay: float | None = None,
-    rows: str = "auto",
+    rows: Any = "auto",
     train: Callable[..., Any] | None = None,
     method: str = "auto",
     *,
@@ -39,7 +44,8 @@ def smoother(
 
     model:        Anything that `load` opens, or any fitted scikit-learn regressor.
     weight_decay: γ in the cost `Σ residual² + γ Σ weight²` that trained a network. By default it is inferred.
-    rows:         Whether these are the model's "training" rows or "held-out" ones. "auto" finds out.
+    rows:         Whether these are the model's "training" rows or "held-out" ones, or a mask of the training rows.
+                  With "auto" the stated error and the intervals hold either way.
     train:        Your own `train(X, y)`, which returns a model or a function that predicts. It gets nudged targets.
     method:       "hessian" is exact at a minimum of the cost, and "linearised" serves a network at none. "perturb"
                   retrains. "frozen" lets only the output layer move. "auto" chooses, and says what it chose.
@@ -70,10 +76,36 @@ def smoother(
 def network_smoothers(model: Model, data: Dataset, settings: Settings | None = None) -> list[Smoother]:
     """For a pair from `bind`: a Smoother for each of the data's outputs."""
     require_varying_targets(data)
-    return [
-        Smoother(data.output(index), choice, model.links[model.outputs.index(data.outputs[index])])
-        for index, choice in enumerate(network_choices(model, data, settings or Settings()))
-    ]
+    settings = settings or Settings()
+    known = known_rows(model, data) if isinstance(settings.rows, str) and settings.rows == "auto" else None
+    links = [model.links[model.outputs.index(name)] for name in data.outputs]
+    return _smoothers(
+        partial(network_choices, model),
+        data,
+        settings if known is None else replace(settings, rows=data.scatter(known, False)),
+        links,
+    )
+
+
+def _smoothers(
+    choose: Callable[[Dataset, Settings], list[Choice]], data: Dataset, settings: Settings, links: Sequence[Link]
+) -> list[Smoother]:
+    """`choose` sees rows of one kind. Of mixed rows it gets the training ones, and the others are added afterwards."""
+    if isinstance(settings.rows, str):
+        choices = choose(data, settings)
+    elif (trained := data.flags("rows", settings.rows)).all() or not trained.any():
+        choices = choose(data, replace(settings, rows="training" if trained.any() else "held-out"))
+    elif trained.sum() < FEWEST_ROWS:
+        raise PellucidError(
+            f"rows marks only {counted(int(trained.sum()), 'usable row')} as training the model, and kernels need "
+            f"{FEWEST_ROWS}. Give all the training rows, or none of them."
+        )
+    else:
+        choices = choose(data.take(np.flatnonzero(trained)), replace(settings, rows="training"))
+        for index, (choice, link, y) in enumerate(zip(choices, links, data.y.T, strict=True)):
+            fit = Fit(data.x, link.apply(y), data.weights, choice.kernels.fit.predict)
+            choices[index] = replace(choice, kernels=Subset(fit, trained, choice.kernels))
+    return [Smoother(data.output(index), *pair) for index, pair in enumerate(zip(choices, links, strict=True))]
 
 
 def _of_regressor(
@@ -90,6 +122,9 @@ def _of_regressor(
     else:
         data = dataset(X, y, sample_weight, groups, inputs=None if names is None else tuple(names))
     require_varying_targets(data)
-    unit = 1.0 if sample_weight is None else float(np.ravel(sample_weight)[data.kept].mean())
-    choices = regressor_choices(model, train, data, unit, settings)
-    return [Smoother(data.output(index), choice) for index, choice in enumerate(choices)]
+
+    def choose(rows: Dataset, settings: Settings) -> list[Choice]:
+        unit = 1.0 if sample_weight is None else float(np.ravel(sample_weight)[rows.kept].mean())
+        return regressor_choices(model, train, rows, unit, settings)
+
+    return _smoothers(choose, data, settings, [IDENTITY] * len(data.outputs))

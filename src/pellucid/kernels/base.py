@@ -36,10 +36,13 @@ class Fit:
         return self.predict(self.x)
 
     @cached_property
+    def copy_codes(self) -> Positions:
+        return copies(self.x, self.y)
+
+    @cached_property
     def copies(self) -> Positions:
         """How often each row occurs. Leaving a row out must leave its copies out too."""
-        codes = copies(self.x, self.y)
-        return np.bincount(codes)[codes]
+        return np.bincount(self.copy_codes)[self.copy_codes]
 
     @property
     def distinct(self) -> float:
@@ -68,6 +71,11 @@ class Kernels(ABC):
     @abstractmethod
     def kernel(self, x: Array) -> Array:
         """The slope of the prediction at each point in each row's target, shape (points, rows)."""
+
+    @property
+    def on_training_rows(self) -> "Kernels":
+        """Without any rows that are known not to have trained the model."""
+        return self
 
     @cached_property
     def leverage(self) -> Array:
@@ -119,6 +127,17 @@ class Kernels(ABC):
 
 
 @dataclass(frozen=True, eq=False)
+class Foreign:
+    """What the estimate of a network's error needs, where its training measured none."""
+
+    kernels: Callable[[], Kernels]  # the Hessian's at a minimum and else the linearised ones, whatever was asked for
+    weights: int
+    at_minimum: bool
+    made_scaler: bool  # whether its input scaler was fitted to these rows
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
 class Choice:
     """Kernels, with how they were found."""
 
@@ -127,7 +146,9 @@ class Choice:
     reason: str
     held_out: bool = False  # the rows did not train the model; the kernels then only tell where data is dense
     checks: Checks = ()
-    holdout: Callable[[], Holdout | None] = lambda: None  # finds networks' real errors on new rows, in the fit's units
+    certain: bool = True  # whether it is known which rows trained the model
+    holdout: Holdout | None = None  # networks' real errors on new rows, in the fit's units
+    foreign: Foreign | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Kernels hold closures, and perhaps a user's own lambda, which plain pickle refuses."""

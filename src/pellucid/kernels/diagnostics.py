@@ -53,7 +53,7 @@ def influence(kernels: Kernels, calibration: Calibration) -> pd.DataFrame:
     # Against the noise that the other rows show, since an outlier inflates the noise that it is measured by.
     studentised = inner * np.sqrt(max(freedom - 1, 1) / np.maximum(freedom - inner**2, 1e-3))
     p_value = 2 * special.stdtr(max(freedom - 1, 1), -np.abs(studentised))
-    moved = np.maximum(leverage, 0) / np.maximum(1 - leverage, 0.01) if kernels.refits else odds
+    moved = np.maximum(leverage, 0) / np.maximum(1 - leverage, 0.01) if kernels.refits else odds * (leverage != 0)
     return pd.DataFrame({
         "residual": fit.residuals,
         "loo_residual": calibration.left_out.residuals,

@@ -27,13 +27,17 @@ class Cost:
     """`Σ weight (residual / unit)² + Σ decay w²` for one network, around its trained weights.
 
     `fits` holds the rows of each of the network's columns that has targets. Without `decay`, one for each parameter
-    tensor is inferred: at a minimum, it is what balances the pull of the residuals.
+    tensor is inferred: at a minimum, it is what balances the pull of the residuals. With a mask of `biases`, the
+    decay is taken off them if that balances it far better: scikit-learn and Keras leave them free, unlike PyTorch.
     """
 
-    n_jobs: int | None = None
-
     def __init__(
-        self, network: Network, fits: Mapping[int, Fit], decay: Tensor | None, n_jobs: int | None = None
+        self,
+        network: Network,
+        fits: Mapping[int, Fit],
+        decay: Tensor | None,
+        n_jobs: int | None = None,
+        biases: Tensor | None = None,
     ) -> None:
         self.network, self.fits, self.n_jobs, device = network, fits, n_jobs, network.device
         any_fit = next(iter(fits.values()))
@@ -49,6 +53,8 @@ class Cost:
             tensors = network.tensor_of_weight
             levels = sums_by(tensors, weights * pull) / (sums_by(tensors, weights.square()) + 1e-300)
             decay = levels.clamp(min=0)[tensors]
+        elif biases is not None and 2 * (pull - decay * ~biases * weights).norm() < (pull - decay * weights).norm():
+            decay = decay * ~biases
         self.decay, self._downhill = decay, pull - decay * weights
         squares = torch.cat(list(self._residuals.values())).square()
         self._noise = max(float(squares.mean()), 1e-24)

@@ -8,18 +8,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from pellucid.data.columns import Array
 from pellucid.data.dataset import Dataset
 from pellucid.kernels.base import Choice, LeftOut, leave_rows_out
 from pellucid.kernels.clusters import Clusters, find_blocks, find_clusters
+from pellucid.kernels.optimism import Corrected, corrected, factors, quantiles, toward_held_out
+from pellucid.kernels.subset import Subset
 from pellucid.network.model import Holdout
 from pellucid.numerics.blocks import row_blocks
 from pellucid.numerics.noise import Noise, estimate_noise, t_quantile
 from pellucid.numerics.scores import rms
 
-LEVELS = np.linspace(0.4, 0.96, 15)
 INTERPOLATING = 0.9  # degrees of freedom for each row
 
 
@@ -28,42 +28,64 @@ class Calibration:
     choice: Choice
     data: Dataset
 
-    @cached_property
-    def holdout(self) -> Holdout | None:
-        return None if self.choice.held_out else self.choice.holdout()
-
     @property
     def interpolates(self) -> bool:
-        kernels = self.choice.kernels
-        measured = self.choice.held_out or kernels.refits or self.holdout is not None
+        """Whether the residuals are too small to say anything of the noise, and nothing was measured instead."""
+        choice, kernels = self.choice, self.choice.kernels
+        measured = choice.held_out or kernels.refits or choice.holdout is not None or isinstance(kernels, Subset)
         return not measured and kernels.dof > INTERPOLATING * kernels.fit.distinct
+
+    @property
+    def seen(self) -> float:
+        """How far the residuals look like those of rows that trained the model, from 0 to 1."""
+        if self.choice.certain or self.choice.foreign is None:
+            return float(not self.choice.held_out)
+        return self._corrected.seen
 
     @cached_property
     def left_out(self) -> LeftOut:
         kernels, fit = self.choice.kernels, self.choice.kernels.fit
-        found = kernels.left_out(self.data.groups)
+        if isinstance(kernels, Subset):
+            return self._of_mixed_rows(kernels)
+        found = self._by_kernels
         if self.choice.held_out:
             return replace(found, residuals=fit.residuals)
-        if self.holdout is not None:
-            return replace(found, residuals=found.residuals * self._optimism(found, self.holdout))
+        if self.choice.holdout is not None:
+            return replace(found, residuals=found.residuals * self._optimism(self.choice.holdout))
+        if self.choice.foreign is not None:
+            return replace(found, residuals=self._corrected.residuals)
+        return found
+
+    @cached_property
+    def _by_kernels(self) -> LeftOut:
+        kernels, fit = self.choice.kernels, self.choice.kernels.fit
+        found = kernels.left_out(self.data.groups)
         if self.interpolates:  # residuals near zero over slacks near zero; the linear smoother's own ratio is sound
             own = leave_rows_out(fit.y - kernels.apply(fit.y[:, None])[:, 0], kernels.leverage * fit.copies, fit)
             return own if rms(own.residuals) > rms(found.residuals) else found
         return found
 
-    def _optimism(self, found: LeftOut, holdout: Holdout) -> Array:
-        """For each row, the factor by which networks' real errors on new rows exceeded their left-out residuals.
+    @cached_property
+    def _corrected(self) -> Corrected:
+        return corrected(self.choice, self._by_kernels, self.data.groups)
 
-        It is larger for large errors, so it is a line in the normal score of the residual's rank.
-        """
-        kernels = self.choice.kernels
+    def _optimism(self, holdout: Holdout) -> Array:
+        """For each row, the factor by which networks' real errors on new rows exceeded their left-out residuals."""
+        kernels, found = self.choice.kernels, self._by_kernels
         like = found if self.data.groups is None or holdout.grouped else kernels.left_out(None)
-        root = np.sqrt(kernels.fit.weights)
-        claimed = np.quantile(np.abs((like.residuals if like.singly is None else like.singly) * root), LEVELS)
-        ratios = (np.quantile(holdout.quantiles, LEVELS) + 1e-300) / (claimed + 1e-300)
-        line = np.polyfit(special.ndtri(LEVELS), np.log(ratios), 1)
-        ranks = (np.argsort(np.argsort(np.abs(found.residuals * root))) + 0.5) / len(root)
-        return np.exp(np.maximum(np.polyval(line, special.ndtri(np.clip(ranks, LEVELS[0], LEVELS[-1]))), 0))
+        claimed = quantiles(like.residuals if like.singly is None else like.singly, kernels.fit.weights)
+        ratios = quantiles(np.array(holdout.quantiles)) / claimed
+        return np.maximum(factors(found.residuals, kernels.fit.weights, ratios), 1)
+
+    def _of_mixed_rows(self, kernels: Subset) -> LeftOut:
+        trained, fit, groups = kernels.trained, kernels.fit, self.data.groups
+        own = replace(self.choice, kernels=kernels.on_training_rows)
+        inner = Calibration(own, self.data.take(np.flatnonzero(trained))).left_out
+        if self.choice.foreign is not None:
+            new = ~trained if groups is None else ~np.isin(groups, groups[trained])
+            drawn = toward_held_out(inner.residuals, fit.weights[trained], fit.residuals[new], fit.weights[new])
+            inner = replace(inner, residuals=drawn)
+        return kernels.with_held_out(inner)
 
     @cached_property
     def standardised(self) -> Array:

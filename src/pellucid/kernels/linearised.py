@@ -14,7 +14,7 @@ from pellucid.checks import Checks
 from pellucid.data.columns import Array
 from pellucid.kernels.base import Fit, Kernels
 from pellucid.kernels.row_space import RowGram, RowSpace
-from pellucid.kernels.spectrum import SHORTEST_RUN, Projection, Spectrum
+from pellucid.kernels.spectrum import Projection
 from pellucid.kernels.weight_space import Features, WeightSpace, factored, moments
 from pellucid.network.jacobian import Jacobian
 from pellucid.network.network import Network
@@ -36,16 +36,6 @@ class Tangent:
 
     def least_damping(self) -> float:
         return 1e-13 * float(self.projection.gram.trace()) or 1.0
-
-    def trained_on_these_rows(self, leading: Spectrum) -> bool | None:
-        """Whether all or most of them did. None where there is too little to tell by."""
-        targets, fitted, clipped = _centred_targets(self.fit).T
-        squares = self.fit.weights @ np.square(np.column_stack([targets - fitted, clipped]))
-        if leading.shows_training(squares, len(self.fit)):
-            return True
-        if leading.well_fitted < 2 * SHORTEST_RUN:
-            return None
-        return self.projection.first(100 + 5 * leading.well_fitted).shows_training(squares, len(self.fit))
 
     def checks(self, damping: float) -> Checks:
         if not self.neglected:
@@ -70,13 +60,8 @@ def tangent(network: Network, fit: Fit, metric: Tensor | None = None, n_jobs: in
 
 
 def _centred_targets(fit: Fit) -> Array:
-    """Targets, predictions and clipped residuals, each less its mean, in a unit that cannot overflow. Shape (rows, 3).
-
-    Clipping keeps a few new rows among the training ones from hiding the marks of training.
-    """
-    offsets = fit.residuals - np.median(fit.residuals)
-    limit = np.quantile(np.abs(offsets), 0.7)
-    both = np.column_stack([fit.y, fit.fitted, np.clip(offsets, -limit, limit)])
+    """Targets and predictions, each less its mean, in a unit that cannot overflow. Shape (rows, 2)."""
+    both = np.column_stack([fit.y, fit.fitted])
     return (both - np.average(both, 0, fit.weights)) / (spread(fit.y, fit.weights) or 1)
 
 

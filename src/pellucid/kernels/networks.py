@@ -1,8 +1,8 @@
 """Choosing and running a method for each output of a Model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -12,13 +12,12 @@ from pellucid.checks import Checks, Concern
 from pellucid.data.columns import Array
 from pellucid.data.dataset import Dataset
 from pellucid.errors import PellucidError
-from pellucid.kernels.base import Choice, Fit, Predict
+from pellucid.kernels.base import Choice, Fit, Foreign, Kernels, Predict
 from pellucid.kernels.committee import Committee
 from pellucid.kernels.hessian import Cost
 from pellucid.kernels.linearised import tangent
 from pellucid.kernels.perturbation import Perturbation
-from pellucid.kernels.provenance import made_the_scaler
-from pellucid.kernels.rehearsal import rehearse, worth_rehearsing
+from pellucid.kernels.provenance import CHANCE_DEPLETION, made_the_scaler, reconstruct
 from pellucid.kernels.retraining import Retraining, predictions
 from pellucid.kernels.settings import Settings
 from pellucid.kernels.weight_space import ridge
@@ -29,40 +28,69 @@ from pellucid.numerics.blocks import tensor
 from pellucid.numerics.scores import rms, spread
 
 AUTO_HESSIAN_WEIGHTS = 5000
-CONVERGED = 0.6  # a stochastic optimiser mostly leaves more than this to a step straight downhill
+
+
+def known_rows(model: Model, data: Dataset) -> np.ndarray | None:
+    """A mask of the rows that trained the model, if they are all here and its fingerprint can tell them apart."""
+    known = data.among(model.fingerprint) if model.fingerprint else np.full(len(data), np.nan)
+    if np.isnan(known).any() or known.all() or not known.any():
+        return None
+    return known == 1 if data.take(np.flatnonzero(known)).fingerprint() == model.fingerprint else None
 
 
 def network_choices(model: Model, data: Dataset, settings: Settings) -> list[Choice]:
-    """A Choice for each of the data's outputs."""
-    known = data.share_among(model.fingerprint) if model.fingerprint else None
-    own_rows = (known or 0) > 0.5
-    if settings.rows == "auto" and own_rows:
+    """A Choice for each of the data's outputs. `settings.rows` is a word here, and no mask."""
+    share = _known_share(model, data)
+    if settings.rows == "auto" and share == 1:
         settings = replace(settings, rows="training")
     checks: Checks = ()
-    if known and model.fingerprint != data.fingerprint():
-        said = f"These are not quite the rows that trained the model ({known:.0%} of them did), so results are rough."
-        checks = (Concern(f"{said} Give the training rows, or only new ones."),)
+    if share and model.fingerprint != data.fingerprint():
+        said = f"These are not quite the rows that trained the model ({share:.0%} of them did), so results are rough."
+        checks = (Concern(f"{said} Give all the training rows, or only new ones."),)
     places = [model.outputs.index(name) for name in data.outputs]
     targets = {place: model.links[place].apply(y) for place, y in zip(places, data.y.T, strict=True)}
     studies = [
-        _Study.of(member.to(settings.device), data, targets, settings, unknown=known == 0)
+        _Study.of(member.to(settings.device), data, targets, settings)
         for member in model.members
         if set(member.outputs) & {*places}
     ]
     choices = []
     for place in places:
         committee = [(study, study.member.outputs.index(place)) for study in studies if place in study.member.outputs]
-        exact = settings.method == "hessian" or (
-            settings.method in ("auto", "perturb") and all(study.at_minimum() for study, _ in committee)
-        )
-        members = [study.choice(column, exact) for study, column in committee]
-        choice = members[0] if len(members) == 1 else _averaged(members)
-        if own_rows:
-            choice = replace(choice, holdout=partial(_pooled, [study.member for study, _ in committee]))
-        elif len(committee) == 1:
-            choice = replace(choice, holdout=partial(committee[0][0].rehearsed, committee[0][1], data))
+        choice = _of_committee(committee, settings, share)
         choices.append(replace(choice, checks=(*choice.checks, *checks)))
     return choices
+
+
+def _known_share(model: Model, data: Dataset) -> float | None:
+    """The share of these rows that the model knows as its own, or None if too few of them can be looked up."""
+    known = data.among(model.fingerprint) if model.fingerprint else np.full(len(data), np.nan)
+    return float(np.nanmean(known)) if np.isfinite(known).sum() >= min(5, len(data)) else None
+
+
+def _of_committee(committee: Sequence[tuple["_Study", int]], settings: Settings, share: float | None) -> Choice:
+    """For one output: each network that predicts it, with its column."""
+    at_minimum = settings.method in ("auto", "perturb") and all(study.at_minimum() for study, _ in committee)
+    choice = _averaged(
+        [study.choice(column, at_minimum or settings.method == "hessian") for study, column in committee]
+    )
+    if settings.rows == "held-out":
+        return replace(choice, held_out=True)
+    members, fit = [study.member for study, _ in committee], choice.kernels.fit
+    if settings.method == "hessian" and settings.rows == "auto":
+        at_minimum = all(study.at_minimum() for study, _ in committee)
+    choice = replace(choice, certain=settings.rows == "training" or at_minimum)  # other rows have another minimum
+
+    def linear() -> Kernels:
+        return _averaged([study.linear(column, at_minimum) for study, column in committee]).kernels
+
+    if share == 0 and not choice.certain and reconstruct(linear(), fit.copy_codes).depletion < CHANCE_DEPLETION:
+        return replace(choice, held_out=True, certain=True, checks=())  # else they may be its own rows, rounded
+    if (share or 0) > 0.5 or (choice.certain and all(member.decay is not None for member in members)):
+        return replace(choice, holdout=_pooled(members))
+    scaler = not choice.certain and all(made_the_scaler(member.network, fit.x) for member in members)
+    weights = max(len(member.network.weights) for member in members)
+    return replace(choice, foreign=Foreign(linear, weights, at_minimum, scaler, settings.seed))
 
 
 def _pooled(members: Sequence[Member]) -> Holdout | None:
@@ -72,11 +100,12 @@ def _pooled(members: Sequence[Member]) -> Holdout | None:
 
 
 def _averaged(members: Sequence[Choice]) -> Choice:
+    if len(members) == 1:
+        return members[0]
     fit = replace(members[0].kernels.fit, predict=partial(_mean, [member.kernels.fit.predict for member in members]))
     return replace(
         members[0],
         kernels=Committee(fit, [member.kernels for member in members]),
-        held_out=2 * sum(member.held_out for member in members) > len(members),
         checks=tuple(dict.fromkeys(check for member in members for check in member.checks)),
     )
 
@@ -92,14 +121,11 @@ class _Study:
     member: Member
     fits: dict[int, Fit]  # by the network's column
     settings: Settings
-    unknown: bool  # the model knows none of these rows, though they may be its own, rounded
-    _cost: Cost | None = None
     _at_minimum: bool | None = None
+    _linearisations: dict[int, tuple[Choice, Tensor]] = field(default_factory=dict)
 
     @classmethod
-    def of(
-        cls, member: Member, data: Dataset, targets: dict[int, Array], settings: Settings, unknown: bool
-    ) -> "_Study":
+    def of(cls, member: Member, data: Dataset, targets: dict[int, Array], settings: Settings) -> "_Study":
         fits = {
             column: Fit(data.x, targets[place], data.weights, partial(predictions, member.network.column(column)))
             for column, place in enumerate(member.outputs)
@@ -110,13 +136,13 @@ class _Study:
                 "The network's prediction is not finite at some rows. Check its scalers, and that the rows lie where "
                 "it was trained."
             )
-        return cls(member, fits, settings, unknown)
+        return cls(member, fits, settings)
 
-    @property
+    @cached_property
     def cost(self) -> Cost:
-        if self._cost is None:
-            self._cost = Cost(self.member.network, self.fits, self._known_decay(), self.settings.n_jobs)
-        return self._cost
+        named = self.settings.weight_decay is not None and self.member.decay is None
+        biases = _biases(self.member.network) if named else None
+        return Cost(self.member.network, self.fits, self._known_decay(), self.settings.n_jobs, biases)
 
     def at_minimum(self) -> bool:
         if self._at_minimum is None:
@@ -130,7 +156,7 @@ class _Study:
             return self._frozen(column)
         if self.settings.method == "perturb":
             return self._perturbed(column, exact and len(self.member.outputs) == 1)
-        choice = self._exact(column) if exact else self._linearised(column)[0]
+        choice = self.linear(column, exact)
         if len(self.member.outputs) > 1:
             shared = (
                 "The outputs share layers. Each one's kernels show its slope in its own targets, not in the others'."
@@ -138,13 +164,8 @@ class _Study:
             return replace(choice, checks=(*choice.checks, shared))
         return choice
 
-    def rehearsed(self, column: int, data: Dataset) -> Holdout | None:
-        network = self.member.network
-        suspect = self.member.decay is None and network.smooth and worth_rehearsing(len(data), len(network.weights))
-        if not suspect or self.cost.steepest_gain > CONVERGED:
-            return None
-        folds, decay = data.folds(5, self.settings.seed), float(self.cost.decay.median())
-        return rehearse(network.column(column), self.fits[column], decay, folds, data.groups is not None)
+    def linear(self, column: int, exact: bool) -> Choice:
+        return self._exact(column) if exact else self._linearised(column)[0]
 
     def _known_decay(self) -> Tensor | None:
         given = self.settings.weight_decay
@@ -152,11 +173,13 @@ class _Study:
 
     def _exact(self, column: int) -> Choice:
         checks: Checks = ()
-        if self._known_decay() is None:
+        if (known := self._known_decay()) is None:
             checks += (f"The weight decay was inferred from the gradient: up to {float(self.cost.decay.max()):.3g}.",)
+        elif not torch.equal(self.cost.decay, known):
+            checks += ("The gradient shows that the weight decay left the biases free, as scikit-learn's does.",)
         if self.settings.method == "auto":
             return Choice(
-                self.cost.kernels(column), "hessian", "the weights are at a minimum of the cost", False, checks
+                self.cost.kernels(column), "hessian", "the weights are at a minimum of the cost", checks=checks
             )
         if not self.cost.definite:
             checks += (
@@ -167,37 +190,33 @@ class _Study:
             )
         elif not self.cost.at_minimum():
             checks += (Concern("The weights are not at a minimum, so the Hessian's kernels are only approximate."),)
-        return Choice(
-            self.cost.kernels(column), "hessian", "it was asked for", self.settings.rows == "held-out", checks
-        )
+        return Choice(self.cost.kernels(column), "hessian", "it was asked for", checks=checks)
 
     def _linearised(self, column: int) -> tuple[Choice, Tensor]:
         """Also returns the decay that its damping amounts to."""
+        if column not in self._linearisations:
+            self._linearisations[column] = self._linearise(column)
+        return self._linearisations[column]
+
+    def _linearise(self, column: int) -> tuple[Choice, Tensor]:
         fit, settings, known = self.fits[column], self.settings, self._known_decay()
         least = float(known[known > 0].min()) if known is not None and known.any() else 0.0
         metric = (known / least).clamp(min=1) if known is not None and least else None
         found = tangent(self.member.network.column(column), fit, metric, settings.n_jobs)
         # A decay that the user names may not be all that held training back: stopping early does too.
         trusted = self.member.decay is not None or (known is not None and settings.method == "linearised")
-        in_doubt = settings.rows == "auto" and not made_the_scaler(self.member.network, fit.x)
-        spectrum = found.projection.leading() if in_doubt or not trusted else None
-        damping = max(least, found.least_damping(), 0.0 if trusted or spectrum is None else spectrum.damping)
-        held_out = settings.rows == "held-out"
+        spectrum = None if trusted else found.projection.leading()
+        damping = max(least, found.least_damping(), 0.0 if spectrum is None else spectrum.damping)
         checks = found.checks(damping)
-        if in_doubt:
-            trained = None if spectrum is None else found.trained_on_these_rows(spectrum)
-            held_out = self.unknown if trained is None else not trained
-            if not held_out:  # if that is wrong, intervals err on the wide side
-                checks += ("The rows were taken to be those that trained the network. If not, say rows='held-out'.",)
-        if not trusted and not held_out:
+        if not trusted and settings.rows != "held-out":
             checks += (
                 f"The damping, {damping:.3g}, is the one that best reconstructs the network. Degrees of freedom and "
                 "intervals are then close to those of retraining, but a single kernel is only a rough guide.",
             )
         reason = "the weights are not at a minimum" if self.member.network.smooth else "the network has kinks"
         choice = Choice(
-            found.kernels(damping), "linearised", reason if settings.method == "auto" else "it was asked for", held_out,
-            checks,
+            found.kernels(damping), "linearised", reason if settings.method == "auto" else "it was asked for",
+            checks=checks,
         )  # fmt: skip
         return choice, damping * (torch.ones_like(self.member.network.weights) if metric is None else metric)
 
@@ -205,15 +224,15 @@ class _Study:
         fit, settings, network = self.fits[column], self.settings, self.member.network.column(column)
         noise = max(rms(fit.residuals, fit.weights), 1e-3 * spread(fit.y, fit.weights))
         if exact:
-            retrain, step, held_out = Retraining(network, fit, self.cost.decay, anchored=False), 1e-2 * noise, False
+            retrain, step = Retraining(network, fit, self.cost.decay, anchored=False), 1e-2 * noise
             reason = "it was asked for; the network is retrained from its minimum"
         else:  # a tiny step would only show which kinks it happens to cross
-            linearised, decay = self._linearised(column)
+            decay = self._linearised(column)[1]
             if self.member.decay is not None:
                 decay = decay * (self.member.decay > 0).clamp(min=1e-6)  # the intercept stays free
-            retrain, step, held_out = Retraining(network, fit, decay, anchored=True), noise, linearised.held_out
+            retrain, step = Retraining(network, fit, decay, anchored=True), noise
             reason = "it was asked for; the network is at no minimum, so retraining is tied to its present weights"
-        return Choice(Perturbation(fit, retrain, step, settings.seed, settings.n_jobs), "perturb", reason, held_out)
+        return Choice(Perturbation(fit, retrain, step, settings.seed, settings.n_jobs), "perturb", reason)
 
     def _frozen(self, column: int) -> Choice:
         network, fit, known = self.member.network.column(column), self.fits[column], self._known_decay()
@@ -225,7 +244,19 @@ class _Study:
 
         reason = "it was asked for; only the weights that feed the output may move"
         kernels = ridge(fit, features, penalty, intercept=True, n_jobs=self.settings.n_jobs)
-        return Choice(kernels, "frozen", reason, self.settings.rows == "held-out")
+        return Choice(kernels, "frozen", reason)
+
+
+def _biases(network: Network) -> Tensor | None:
+    """A mask of the biases, each of which stands last among its unit's weights. None if the layers are not known."""
+    graph = network.whole if isinstance(network, Column) else network
+    if not isinstance(graph, Graph):
+        return None
+    masks = [
+        (torch.arange(layer.shape[1]) == layer.weight.shape[1]).repeat(layer.shape[0])
+        for layer in graph.layers.values()
+    ]
+    return torch.cat(masks).to(graph.device) if masks else None
 
 
 def _output_weights(network: Network) -> Tensor:

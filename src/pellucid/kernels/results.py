@@ -13,11 +13,12 @@ from pellucid.data.dataset import Dataset
 from pellucid.data.series import find_series
 from pellucid.display import Displayed, counted
 from pellucid.errors import PellucidError
-from pellucid.kernels import diagnostics
 from pellucid.kernels.base import Choice, Fit, Kernels
+from pellucid.kernels.diagnostics import bias_variance, degrees_of_freedom, influence, reconstruction, shape
 from pellucid.kernels.intervals import Calibration
 from pellucid.kernels.perturbation import Perturbation
 from pellucid.kernels.significance import test_inputs
+from pellucid.kernels.subset import Subset
 from pellucid.network.links import IDENTITY, Link
 from pellucid.numerics.noise import check_interval
 from pellucid.numerics.region import Region
@@ -46,8 +47,17 @@ class Smoother(Displayed):
 
     @property
     def rows(self) -> str:
-        """Whether the rows were taken to be "training" or "held-out" ones."""
-        return "held-out" if self.choice.held_out else "training"
+        """What is known of the rows: that they are "training" ones, "held-out" or "mixed"; or else "unknown"."""
+        if not self.choice.certain:
+            return "unknown"
+        return (
+            "held-out" if self.choice.held_out else "mixed" if isinstance(self.choice.kernels, Subset) else "training"
+        )
+
+    @property
+    def rests_on_rows(self) -> bool:
+        """Whether some of the rows trained the model, or look as if they did. If not, influence means nothing."""
+        return self.calibration.seen > 0.5
 
     @property
     def fit(self) -> Fit:
@@ -78,25 +88,23 @@ class Smoother(Displayed):
     @property
     def gcv(self) -> float:
         """Generalised cross-validation's estimate of the RMSE on new rows."""
-        return rms(self.fit.residuals, self.fit.weights) / max(1 - self.dof / len(self.fit), 1e-12)
+        fit = self.choice.kernels.on_training_rows.fit
+        return rms(fit.residuals, fit.weights) / max(1 - self.dof / len(fit), 1e-12)
 
     @cached_property
     def reconstruction(self) -> float:
         """Burgess's test of the kernels: the correlation of `S y` with the model's own predictions."""
-        return diagnostics.reconstruction(self.kernels)
+        return reconstruction(self.kernels.on_training_rows)
 
     @cached_property
     def checks(self) -> Checks:
         """What was read, chosen and noticed, in plain sentences."""
-        checks, kernels = (*self.data.checks, *self.choice.checks), self.choice.kernels
+        checks, kernels = (*self.data.checks, *self.choice.checks), self.choice.kernels.on_training_rows
         if self.link != IDENTITY:
             checks += (f"Kernels, residuals and errors refer to the {self.link.name} of {self.data.outputs[0]!r}.",)
+        checks += self._on_the_rows()
         if self.choice.held_out:
-            return (
-                *checks,
-                "These rows were taken not to have trained the model, so intervals come from their plain residuals, "
-                "and they have no influence. If all or some did train it, say rows='training'.",
-            )
+            return checks
         if isinstance(kernels, Perturbation) and kernels.probed:
             error = kernels.probe_traces.std(ddof=1) / np.sqrt(len(kernels.probe_traces))
             checks += (f"The degrees of freedom come from random probes: {self.dof:.1f} ± {error:.1f}.",)
@@ -105,7 +113,7 @@ class Smoother(Displayed):
                 f"The rows form {series}. Left-out errors and intervals hold for a new row of a known series; "
                 "give the series as groups to have them hold for a new one.",
             )
-        if self.calibration.interpolates:
+        if self.calibration.interpolates and self.rests_on_rows:
             checks += (
                 Concern(
                     f"The model uses {self.dof:.1f} degrees of freedom on {counted(len(self.fit), 'row')}, so its "
@@ -162,15 +170,15 @@ class Smoother(Displayed):
 
     def degrees_of_freedom(self) -> pd.Series:
         """Each definition of the degrees of freedom, beside Moody's and MacKay's effective parameters."""
-        return diagnostics.degrees_of_freedom(self.kernels)
+        return degrees_of_freedom(self.kernels.on_training_rows)
 
     def shape(self, X: Any) -> pd.DataFrame:
         """The size and shape of the kernel at each row: the rows it averages, its width in each input, and more."""
-        return diagnostics.shape(self.kernels, self.points(X), self.data.inputs)
+        return shape(self.kernels, self.points(X), self.data.inputs)
 
     def bias_variance(self, X: Any) -> pd.DataFrame:
         """The prediction's bias and variance at each row, as far as the kernels show them."""
-        return diagnostics.bias_variance(self.kernels, self.points(X), self.row_noise)
+        return bias_variance(self.kernels, self.points(X), self.row_noise)
 
     def test_inputs(self) -> pd.DataFrame:
         """For each input: the size of its effect, and the p-value of "it adds nothing to the other inputs"."""
@@ -181,7 +189,8 @@ class Smoother(Displayed):
     def kernels(self) -> Kernels:
         if self.choice.held_out:
             raise PellucidError(
-                "These rows did not train the model, so its predictions do not rest on them. "
+                f"These rows {'did not train' if self.choice.certain else 'do not seem to have trained'} the model, "
+                "so its predictions do not rest on them. "
                 "Give the training rows or, if these are they, say rows='training'."
             )
         return self.choice.kernels
@@ -200,7 +209,11 @@ class Smoother(Displayed):
 
     @property
     def heading(self) -> str:
-        used = "held out" if self.choice.held_out else f"{self.dof:.1f} degrees of freedom"
+        used = f"{self.dof:.1f} degrees of freedom"
+        if self.choice.held_out:
+            used = "held out" if self.choice.certain else "which look new"
+        elif not self.choice.certain:
+            used += " if they trained it"
         return (
             f"Smoother of {self.data.outputs[0]}: {counted(len(self.fit), 'row')}, {used}\n"
             f"  method {self.method}, because {self.choice.reason}"
@@ -213,7 +226,7 @@ class Smoother(Displayed):
 
     @cached_property
     def _influence(self) -> pd.DataFrame:
-        return diagnostics.influence(self.kernels, self.calibration).set_index(self.data.labels)
+        return influence(self.kernels, self.calibration).set_index(self.data.labels)
 
     @cached_property
     def _region(self) -> Region:
@@ -221,6 +234,27 @@ class Smoother(Displayed):
 
     def __repr__(self) -> str:
         return "\n  ".join([self.heading, *self.checks])
+
+    def _on_the_rows(self) -> Checks:
+        trained, rows = len(self.choice.kernels.on_training_rows.fit), len(self.fit)
+        if self.rows == "training":
+            return ()
+        if self.rows == "held-out":
+            return (
+                "These rows did not train the model, so they have no influence, and their residuals give the error.",
+            )
+        if self.rows == "mixed":
+            return (
+                f"{trained:,} of the {rows:,} rows trained the model, and give its kernels and degrees of freedom. "
+                "The others count with their plain residuals.",
+            )
+        if self.rests_on_rows:
+            effect = (
+                "The stated error and intervals allow for that; degrees of freedom and influence assume that all did."
+            )
+        else:
+            effect = "They look like new rows, whose plain residuals give the error, and which have no real influence."
+        return (f"It is not known which of these rows trained the model. {effect} If you know, use rows= or --rows.",)
 
     def _require_room(self, points: int) -> None:
         if points * len(self.data.given) > MOST_ELEMENTS:

@@ -64,10 +64,14 @@ class RowSpace(Kernels):
         return torch.cat(parts).numpy(force=True) + float(self._gram.shares.sum()) / self.fit.weights.sum()
 
     def apply(self, targets: Array) -> Array:
-        return self._matrix @ targets
+        weights = self.fit.weights[:, None]
+        return self.pull_back(weights * targets) / weights
 
     def pull_back(self, loads: Array) -> Array:
-        return self._matrix.T @ loads
+        root, constant = self._gram.root[:, None], self._gram.shares.sqrt()[:, None]
+        right = tensor(loads, root.device) / root
+        solved = torch.cholesky_solve(right - constant * (constant.T @ right), self._factor)
+        return loads - (self._damping * root * (solved - constant * (constant.T @ solved))).numpy(force=True)
 
     def effective_parameters(self) -> dict[str, float]:
         return {"Moody": self.dof, "MacKay": self.dof}  # for a linear model they are both the trace

@@ -1,6 +1,7 @@
 """The options of `smoother`, checked once."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
@@ -16,7 +17,7 @@ ROWS = ("auto", "training", "held-out")
 @dataclass(frozen=True)
 class Settings:
     method: str = "auto"
-    rows: str = "auto"
+    rows: Any = "auto"  # one of ROWS, or a mask of the training rows, which is checked beside the rows
     weight_decay: float | None = None
     seed: int = 0
     n_jobs: int | None = None
@@ -24,7 +25,8 @@ class Settings:
 
     def __post_init__(self) -> None:
         require_choice("method", self.method, METHODS)
-        require_choice("rows", self.rows, ROWS)
+        if isinstance(self.rows, str) or not hasattr(self.rows, "__len__"):
+            require_choice("rows", self.rows, ROWS)
         check_decay(self.weight_decay)
         require_seed(self.seed)
         check_jobs(self.n_jobs)

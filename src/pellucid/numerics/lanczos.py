@@ -13,7 +13,6 @@ class Ritz:
     """Approximate eigenpairs, largest first. Vector i is `basis.T @ rotation[:, i]`."""
 
     values: Tensor
-    errors: Tensor  # ‖A v - value v‖ for each pair
     basis: Tensor  # (steps, size)
     rotation: Tensor
 
@@ -41,7 +40,7 @@ def lanczos(matrix: Tensor, start: Tensor, stride: int, most_steps: int) -> Iter
             values, rotation = (
                 torch.from_numpy(part).flip(-1).to(start.device) for part in eigh_tridiagonal(diagonal, beside[:-1])
             )
-            yield Ritz(values.clamp(min=0), beside[-1] * rotation[-1].abs(), basis[:step], rotation)
+            yield Ritz(values.clamp(min=0), basis[:step], rotation)
         if exhausted:
             return
         vector /= beside[-1]
