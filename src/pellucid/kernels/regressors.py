@@ -131,11 +131,19 @@ class CrossValidated(Kernels):
 
     def trained_on_these_rows(self) -> bool:
         """Whether most residuals are nearer to those of a refit on all rows than to those of cross-validation."""
-        refitted, crossed = self._recipe(self.fit.y)(self.fit.x), self._predicted
+        refitted, crossed = self._refitted, self._predicted
         own, seen, unseen = (np.median(np.abs(self.fit.y - p)) for p in (self.fit.fitted, refitted, crossed))
         return rms(self.fit.fitted - refitted) <= rms(self.fit.fitted - crossed) / 4 or bool(
             own <= np.sqrt(seen * unseen)
         )
+
+    def reproduced(self) -> bool:
+        """Whether a refit is the same model, which proves that these rows trained it."""
+        return rms(self.fit.fitted - self._refitted) <= 1e-5 * spread(self.fit.y)
+
+    @cached_property
+    def _refitted(self) -> Array:
+        return self._recipe(self.fit.y)(self.fit.x)
 
     @cached_property
     def _typical_variance(self) -> float:
@@ -208,6 +216,6 @@ def _choice(model: Any, recipe: Recipe, settings: Settings, closed: bool) -> Cho
     )
     held_out = settings.rows == "held-out" or (settings.rows == "auto" and not kernels.trained_on_these_rows())
     reason = "it was asked for" if settings.method == "perturb" else "the model's kernels have no closed form"
-    return Choice(
-        kernels, "perturb", reason, held_out, (f"Left-out residuals come from {FOLDS}-fold cross-validation.",)
-    )
+    checks = (f"Left-out residuals come from {FOLDS}-fold cross-validation.",)
+    certain = settings.rows != "auto" or model is None or kernels.reproduced()
+    return Choice(kernels, "perturb", reason, held_out, checks, certain)
