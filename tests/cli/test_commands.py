@@ -63,6 +63,30 @@ def test_explain_describes_a_network_from_its_ranges_alone(run, folder):
     assert "measured rows" in out
 
 
+def test_a_column_marks_the_training_rows(run, folder, tmp_path):
+    table = pd.read_csv(folder / "table.csv").drop(columns="error")
+    table.insert(0, "Split", np.where(table.index % 4, "Train", "test"))
+    trained = table[(table.Split == "Train") & (table.m > 1.5)]
+    net = pellucid.fit(trained[["m", "a"]].to_numpy(), trained.F.to_numpy(), hidden=[3])
+    net = pellucid.Model.of(net.members[0].network)  # with no record of its rows
+    net.save(tmp_path / "net.onnx")
+    words = [tmp_path / "t.csv", "--target", "F", "--model", tmp_path / "net.onnx", "--where", "m > 1.5", "--json"]
+    for marks in (table.Split, (table.Split == "Train") * 1):
+        table.assign(Split=marks).to_csv(tmp_path / "t.csv", index=False)
+        (found,) = json.loads(run("kernels", *words, "--rows", "split")[1])["outputs"]
+        assert found["rows"] == "mixed"
+        assert found["dof"] == pytest.approx(pellucid.smoother(net, trained[["m", "a"]], trained.F).dof, rel=0.01)
+    assert "rows trained the model" in run("predict", *words, "--rows", "split", "--new", folder / "new.csv")[1]
+    for marks, name, message in (
+        (None, "splat", "Did you mean"),
+        ("maybe", "split", "'maybe'"),
+        (None, "split", "empty"),
+    ):
+        table.assign(Split=table.Split.where(table.index < 100, marks)).to_csv(tmp_path / "t.csv", index=False)
+        status, _, err = run("explain", *words, "--rows", name)
+        assert (status, message in err) == (2, True), err
+
+
 def test_fit_then_kernels_on_one_regime(run, folder, tmp_path):
     table = [folder / "table.csv", "--target", "F", "--where", "m > 2", "--where", "a<=4.5"]
     assert run("fit", *table, "--hidden", 3, 2, "-o", tmp_path / "net.onnx", "--quiet") == (0, "", "")
@@ -160,6 +184,7 @@ def test_fresh_processes_with_other_hash_seeds_agree(folder):
         ("taylor --device tpu", "device"),
         ("kernels --method best", "method"),
         ("kernels --rows held-out -o rows.csv", "no influence"),
+        ("kernels --rows split", "--model"),
         ("kernels -o rows.xlsx", "writes CSV"),
         ("predict --new other.csv", "In 'other.csv': There is no column 'x'"),
         ("predict --new t.csv --jobs 0", "n_jobs"),

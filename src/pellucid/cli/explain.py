@@ -10,9 +10,10 @@ from typer import Option
 from pellucid.cli.compute import ComputeOptions
 from pellucid.cli.formula_options import FormulaFiles, SearchOptions
 from pellucid.cli.groups import with_groups
-from pellucid.cli.model_options import ModelOptions, RowsKind
+from pellucid.cli.model_options import ModelOptions
 from pellucid.cli.opening import OptionalTable, count_outputs, open_either
 from pellucid.cli.output import OutputOptions
+from pellucid.cli.training_rows import RowsKind, marked_rows, rows_argument
 
 
 @with_groups
@@ -36,13 +37,14 @@ def explain_command(
     """
     files.check([table.table, *network.files()], report)
     with output.progress():
+        table, marks = marked_rows(kind, table, network)
         model, rows = open_either(table, network)
 
         from pellucid.explanation import explain
 
         search.check(rows)
         where = compute.arguments(count_outputs(model, rows))
-        explanation = explain(rows, model=model, rows=kind, **where, **search.arguments())
+        explanation = explain(rows, model=model, rows=rows_argument(marks, rows), **where, **search.arguments())
     source, command = table.table or network.model, shlex.join(["pellucid", *sys.argv[1:]])
     output.deliver(
         str(explanation),

@@ -9,11 +9,12 @@ from typer import Option
 
 from pellucid.cli.compute import ComputeOptions
 from pellucid.cli.groups import with_groups
-from pellucid.cli.model_options import ModelOptions, RowsKind
+from pellucid.cli.model_options import ModelOptions
 from pellucid.cli.opening import open_both
 from pellucid.cli.output import OutputOptions, check_destinations
 from pellucid.cli.sheets import check_csv_name, write_csv
 from pellucid.cli.table_options import TableOptions
+from pellucid.cli.training_rows import RowsKind, marked_rows, rows_argument
 from pellucid.errors import PellucidError
 
 if TYPE_CHECKING:
@@ -28,17 +29,17 @@ class KernelOptions(ComputeOptions):
     rows: RowsKind = "auto"
     weight_decay: Annotated[float | None, Option(help="The decay that trained it. By default it is inferred.")] = None
 
-    def smoothers(self, model: "Model | None", data: "Dataset") -> "list[Smoother]":
+    def smoothers(self, model: "Model | None", data: "Dataset", rows: Any) -> "list[Smoother]":
         """Of the model on the table, or of a network fitted to it if there is no model."""
         from pellucid.kernels import Smoothers, smoother
         from pellucid.kernels.settings import Settings
         from pellucid.network.fitting import fit
 
-        Settings(self.method, self.rows, self.weight_decay)  # refuses a bad value before the fit
+        Settings(self.method, rows, self.weight_decay)  # refuses a bad value before the fit
         where = self.arguments(len(data.outputs))
         if model is None:
             model = fit(data, None, weight_decay=self.weight_decay, **where)
-        found = smoother(model, data, None, self.weight_decay, self.rows, None, self.method, **where)
+        found = smoother(model, data, None, self.weight_decay, rows, None, self.method, **where)
         return list(found.values()) if isinstance(found, Smoothers) else [found]
 
 
@@ -64,7 +65,9 @@ def kernels_command(
     if file is not None and kernels.rows == "held-out":
         raise PellucidError("Held-out rows have no influence to write. Give the training rows, or leave out --output.")
     with output.progress():
-        smoothers = kernels.smoothers(*open_both(table, network))
+        table, marks = marked_rows(kernels.rows, table, network)
+        model, data = open_both(table, network)
+        smoothers = kernels.smoothers(model, data, rows_argument(marks, data))
         described = [_described(each) for each in smoothers]
 
     from pellucid.display import with_checks
@@ -87,7 +90,7 @@ def _described(smoother: "Smoother") -> tuple[str, dict[str, Any]]:
         "target": smoother.data.outputs[0], "method": smoother.method, "rows": smoother.rows, "dof": smoother.dof,
         "loo_rmse": smoother.loo.rmse, "loo_r2": smoother.loo.r2,
     }  # fmt: skip
-    if smoother.rows == "training":
+    if smoother.rests_on_rows:
         influence = smoother.influence()
         top = influence.nlargest(10, "cook").rename_axis("row").reset_index()
         lines += [

@@ -22,9 +22,6 @@ def _flag(metavar: str, help: str, *spellings: str) -> Any:
     return Option(*spellings, metavar=metavar, help=help, show_default=False)
 
 
-RowsKind = Annotated[str, Option("--rows", metavar="KIND", help="The table's rows: training, held-out or auto.")]
-
-
 @dataclass(frozen=True)
 class ModelOptions:
     model: Annotated[Path | None, _flag("FILE", "A trained network: ONNX, Keras, PyTorch or scikit-learn.")] = None

@@ -15,6 +15,7 @@ from pellucid.cli.opening import open_both
 from pellucid.cli.output import OutputOptions, check_destinations
 from pellucid.cli.sheets import as_csv, check_csv_name, write_csv
 from pellucid.cli.table_options import TableOptions
+from pellucid.cli.training_rows import marked_rows, rows_argument
 from pellucid.errors import PellucidError
 
 if TYPE_CHECKING:
@@ -53,11 +54,12 @@ def predict_command(
     from pellucid.numerics.noise import check_interval
 
     check_interval(level, kind)
+    table, marks = marked_rows(kernels.rows, table, network)
     model, data = open_both(table, network)
     rows, inputs = _new_rows(new, table, data)
     frame = rows.frame
     with output.progress():
-        smoothers = kernels.smoothers(model, data)
+        smoothers = kernels.smoothers(model, data, rows_argument(marks, data))
         x = smoothers[0].points(inputs)
         parts = []
         for each in smoothers:
