@@ -128,6 +128,19 @@ def test_a_bad_option_is_refused_before_the_fit(options, rng, monkeypatch):
         pellucid.explain(rng.uniform(size=(20, 2)), rng.uniform(size=20), **options)
 
 
+def test_rows_are_called_seen_or_unseen_only_when_that_is_known(rng, tmp_path):
+    x = rng.uniform(1, 2, (100, 2))
+    y, trained = 2 * x.prod(1) + 0.05 * rng.normal(size=100), np.arange(100) % 5 > 0
+    model = pellucid.Model.of(pellucid.fit(x[trained], y[trained], hidden=[3]).members[0].network)
+    unknown, mixed = (pellucid.explain(x, y, model, rows=rows, **QUICK) for rows in ("auto", trained))
+    assert "may have seen" in unknown["y"].trials["network"].basis
+    assert "each training row" in mixed["y"].trials["network"].basis
+    assert trained[mixed.to_dict()["outputs"][0]["influential_rows"]].all()
+    mixed.to_html(tmp_path / "report.html")
+    with pytest.raises(pellucid.PellucidError, match="Give that model"):
+        pellucid.explain(x, y, rows=trained)
+
+
 def test_huge_targets_are_explained_and_huge_inputs_refused(rng, tmp_path):
     x = rng.uniform(1, 2, (80, 2))
     y = 2 * x.prod(1) + 0.01 * rng.normal(size=80)

@@ -31,7 +31,7 @@ def explain(
     y: Any = None,
     model: Any = None,
     *,
-    rows: str = "auto",
+    rows: Any = "auto",
     tolerance: Tolerance | None = None,
     smooth: bool = False,
     effort: float = 1.0,
@@ -45,8 +45,8 @@ def explain(
     """Everything at once. Without `model` a network is fitted; without `y` the network alone is described.
 
     A fifth of the rows is hidden from the fit and the search to measure errors. The results then use all rows.
-    `rows` says whether these are the "training" rows of `model` or "held-out" ones, as in `smoother`. The other
-    arguments are those of `formula` and `fit`.
+    `rows` says whether these are the "training" rows of `model` or "held-out" ones, or is a mask, as in
+    `smoother`. The other arguments are those of `formula` and `fit`.
     """
     fitter = Fitter(seed, n_jobs, open_device(device))
     settings = Settings(rows=rows, seed=seed, n_jobs=n_jobs, device=fitter.device)
@@ -54,6 +54,8 @@ def explain(
     request = Request(tolerance, smooth, effort=effort, n_jobs=n_jobs)
     if model is None and not data.measured:
         raise PellucidError("There is nothing to explain. Give targets as y, a network as model, or both.")
+    if model is None and not isinstance(rows, str):
+        raise PellucidError("A mask of rows says which ones trained a model. Give that model, or leave rows out.")
     names = data.outputs if model is None or data.measured else model.outputs
     check_names(tolerance, names)
     usable: list[str] = []

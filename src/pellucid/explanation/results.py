@@ -50,7 +50,7 @@ class Account(Displayed):
 
     def influential(self) -> pd.DataFrame | None:
         """The rows with the largest Cook's distance, or None where no row is known to have trained the network."""
-        if self.smoother is None or self.smoother.rows != "training":
+        if self.smoother is None or not self.smoother.rests_on_rows:
             return None
         return self.smoother.influence().nlargest(INFLUENTIAL_ROWS, "cook")
 

@@ -35,8 +35,8 @@ class Reliance:
 
 
 def trained_smoother(account: Account) -> Smoother | None:
-    """None where no row is known to have trained the network, so that nothing rests on these."""
-    return account.smoother if account.smoother is not None and account.smoother.rows == "training" else None
+    """None where no row seems to have trained the network, so that nothing rests on these."""
+    return account.smoother if account.smoother is not None and account.smoother.rests_on_rows else None
 
 
 def suspects(smoother: Smoother) -> Suspects:

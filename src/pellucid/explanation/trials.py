@@ -44,6 +44,12 @@ def left_out(smoother: Smoother, unit: str = "group", caveat: str = "", among: D
     predicted, measured = smoother.left_out_predictions[rows], data.y[rows, 0]
     if smoother.rows == "held-out":
         basis = f"all {counted(len(data), 'row')}, which did not train it"
+    elif smoother.rows == "unknown":
+        basis = f"{counted(len(data), 'row')} that it may have seen, corrected for that"
+    elif smoother.rows == "mixed":
+        basis = (
+            f"the held-out rows, and each training {'row' if data.groups is None else unit} left out by approximation"
+        )
     else:
         basis = f"each {'row' if data.groups is None else unit} left out in turn, by approximation"
     basis = basis if among is None else f"the same rows, {basis}"
