@@ -129,6 +129,7 @@ def test_linearised_kernels_are_ridge_on_the_slopes(rng, monkeypatch, rows, side
     assert_allclose(found.kernel(x), truth, atol=1e-5)
     assert_allclose(found.leverage, truth.diagonal(), atol=1e-5)
     assert_allclose(found.kernels.variance(x), np.einsum("ij,jk,ik->i", slopes, inverse, slopes), atol=1e-5)
+    assert_allclose(found.kernels.covariance(x), slopes @ inverse @ slopes.T, atol=1e-5)
     loads = rng.normal(size=(rows, 2))
     assert_allclose(found.kernels.apply(loads), truth[:rows] @ loads, atol=1e-4)
     assert_allclose(found.kernels.pull_back(loads), truth[:rows].T @ loads, atol=1e-4)

@@ -90,6 +90,11 @@ class Kernels(ABC):
         blocks = row_blocks(len(x), len(self.fit))
         return np.concatenate([np.square(self.kernel(x[points])) @ (1 / self.fit.weights) for points in blocks])
 
+    def covariance(self, x: Array) -> Array:
+        """Of the fitted curve between the points, shape (points, points). Its diagonal is `variance`."""
+        scaled = self.kernel(x) / np.sqrt(self.fit.weights)
+        return scaled @ scaled.T
+
     def apply(self, targets: Array) -> Array:
         """`S @ targets`, for targets of shape (rows, any)."""
         return np.concatenate([block @ targets for _, block in self._row_blocks()])

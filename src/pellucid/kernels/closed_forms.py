@@ -23,7 +23,7 @@ from pellucid.checks import Checks
 from pellucid.data.columns import Array
 from pellucid.kernels.base import Fit, Kernels
 from pellucid.kernels.local_regression import LocalRegression
-from pellucid.kernels.row_space import RowGram, RowSpace
+from pellucid.kernels.row_space import Prior, RowGram, RowSpace
 from pellucid.kernels.weight_space import ridge
 from pellucid.numerics.blocks import tensor
 from pellucid.numerics.scores import rms, spread
@@ -47,14 +47,39 @@ class ClosedForm:
 class Written(Kernels):
     """Kernels that are simply written down."""
 
-    def __init__(self, fit: Fit, kernel: Callable[[Array], Array], variance: Callable[[Array], Array] | None = None):
-        self.fit, self._kernel, self._variance = fit, kernel, variance
+    def __init__(self, fit: Fit, kernel: Callable[[Array], Array]) -> None:
+        self.fit, self._kernel = fit, kernel
 
     def kernel(self, x: Array) -> Array:
         return self._kernel(x)
 
+
+class Posterior(Kernels):
+    """Of scikit-learn's Gaussian process, from its own factor."""
+
+    def __init__(self, fit: Fit, model: GaussianProcessRegressor, transform: Transform) -> None:
+        self.fit, self._model, self._transform = fit, model, transform
+        first = model.X_train_[:1]
+        self._white = (model.kernel_(first) - model.kernel_(first, first)).item()
+        self._noise = self._white + np.mean(model.alpha)
+
+    def kernel(self, x: Array) -> Array:
+        model = self._model
+        weights = linalg.cho_solve((model.L_, True), model.kernel_(model.X_train_, _dense(self._transform(x)))).T
+        return weights + model.normalize_y * (1 - weights.sum(1, keepdims=True)) / len(self.fit)
+
     def variance(self, x: Array) -> Array:
-        return super().variance(x) if self._variance is None else self._variance(x)
+        points = _dense(self._transform(x))
+        prior = self._model.kernel_.diag(points) - self._white
+        return np.maximum(prior - np.square(self._whitened(points)).sum(0), 0) / self._noise
+
+    def covariance(self, x: Array) -> Array:
+        points = _dense(self._transform(x))
+        whitened = self._whitened(points)
+        return (self._model.kernel_(points, points) - whitened.T @ whitened) / self._noise
+
+    def _whitened(self, points: Array) -> Array:
+        return linalg.solve_triangular(self._model.L_, self._model.kernel_(self._model.X_train_, points), lower=True)
 
 
 def closed_form(model: Any, fit: Fit, table: Transform, weight_unit: float) -> ClosedForm | None:
@@ -109,31 +134,23 @@ def _kernel_ridge(model: KernelRidge, fit: Fit, transform: Transform, weight_uni
     def between(left: Array, right: Array) -> Tensor:
         return tensor(pairwise_kernels(left, right, model.kernel, filter_params=True, **options))
 
-    def covariance(x: Array) -> tuple[Tensor, Tensor]:
+    def with_rows(x: Array) -> tuple[Tensor, Tensor]:
         points = _dense(transform(x))
         own = [between(part, part).diagonal() for part in np.array_split(points, len(points) // 256 + 1)]
         return between(points, rows), tensor(np.concatenate(own))
 
-    gram = RowGram(fit, between(rows, rows), covariance, intercept=False)
+    def among(x: Array) -> Tensor:
+        points = _dense(transform(x))
+        return between(points, points)
+
+    gram = RowGram(fit, between(rows, rows), Prior(with_rows, among), intercept=False)
     return ClosedForm(RowSpace(fit, gram, np.sum(model.alpha) / weight_unit or 1e-12), "the model is kernel ridge")
 
 
 def _gaussian_process(model: GaussianProcessRegressor, fit: Fit, transform: Transform, _: float) -> ClosedForm | None:
     if len(getattr(model, "X_train_", ())) != len(fit):
         return None
-    first = model.X_train_[:1]
-    white = (model.kernel_(first) - model.kernel_(first, first)).item()
-
-    def kernel(x: Array) -> Array:
-        weights = linalg.cho_solve((model.L_, True), model.kernel_(model.X_train_, _dense(transform(x)))).T
-        return weights + model.normalize_y * (1 - weights.sum(1, keepdims=True)) / len(fit)
-
-    def variance(x: Array) -> Array:
-        points = _dense(transform(x))
-        explained = np.square(linalg.solve_triangular(model.L_, model.kernel_(model.X_train_, points), lower=True))
-        return np.maximum(model.kernel_.diag(points) - white - explained.sum(0), 0) / (white + np.mean(model.alpha))
-
-    return ClosedForm(Written(fit, kernel, variance), "the model is a Gaussian process with its settings held fixed")
+    return ClosedForm(Posterior(fit, model, transform), "the model is a Gaussian process with its settings held fixed")
 
 
 def _neighbours(model: KNeighborsRegressor, fit: Fit, transform: Transform, _: float) -> ClosedForm | None:

@@ -27,6 +27,9 @@ class Committee(Kernels):
     def variance(self, x: Array) -> Array:
         return self._mean(lambda member: member.variance(x))
 
+    def covariance(self, x: Array) -> Array:
+        return self._mean(lambda member: member.covariance(x))
+
     def block(self, rows: Positions) -> Array:
         return self._mean(lambda member: member.block(rows))
 

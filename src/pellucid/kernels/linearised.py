@@ -13,7 +13,7 @@ from torch import Tensor
 from pellucid.checks import Checks
 from pellucid.data.columns import Array
 from pellucid.kernels.base import Fit, Kernels
-from pellucid.kernels.row_space import RowGram, RowSpace
+from pellucid.kernels.row_space import Prior, RowGram, RowSpace
 from pellucid.kernels.spectrum import Projection
 from pellucid.kernels.weight_space import Features, WeightSpace, factored, moments
 from pellucid.network.jacobian import Jacobian
@@ -81,11 +81,11 @@ def _in_weights(fit: Fit, features: Features, width: int, n_jobs: int | None) ->
 def _in_rows(fit: Fit, jacobian: Callable[[Array], Jacobian]) -> Tangent:
     at_rows = jacobian(fit.x)
 
-    def covariance(x: Array) -> tuple[Tensor, Tensor]:
+    def with_rows(x: Array) -> tuple[Tensor, Tensor]:
         at_points = jacobian(x)
         return at_points.row_gram(at_rows), at_points.row_norms()
 
-    gram = RowGram(fit, at_rows.row_gram(), covariance, intercept=True)
+    gram = RowGram(fit, at_rows.row_gram(), Prior(with_rows, lambda x: jacobian(x).row_gram()), intercept=True)
     return Tangent(
         fit,
         Projection(gram.matrix, gram.root * tensor(_centred_targets(fit).T, gram.root.device), of_weights=False),

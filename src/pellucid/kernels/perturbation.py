@@ -67,8 +67,14 @@ class Perturbation(Kernels):
         return np.array([(nudge / self._steps**2) @ response(self.fit.x) for nudge, response in self._probes])
 
     def variance(self, x: Array) -> Array:
-        unit = self._steps[0] * np.sqrt(self.fit.weights[0])
-        return np.mean([np.square(response(x) / unit) for _, response in self._probes], axis=0)
+        return np.square(self._probed(x)).sum(1)
+
+    def covariance(self, x: Array) -> Array:
+        """From every row's kernel where the rows are few, as the probes give only a matrix of low rank."""
+        if not self.probed:
+            return super().covariance(x)
+        responses = self._probed(x)
+        return responses @ responses.T
 
     def apply(self, targets: Array) -> Array:
         return self._matrix @ targets
@@ -91,6 +97,10 @@ class Perturbation(Kernels):
         return list(
             zip(nudges, chain(*run_jobs("Retraining on random probes", job, batches, self._n_jobs)), strict=True)
         )
+
+    def _probed(self, x: Array) -> Array:
+        unit = self._steps[0] * np.sqrt(self.fit.weights[0] * PROBES)
+        return np.column_stack([response(x) for _, response in self._probes]) / unit
 
     def _nudge_each(self, x: Array) -> Array:
         rows = len(self.fit)

@@ -1,5 +1,6 @@
 """How far to trust a fit: the rows that each prediction rests on, its degrees of freedom, and intervals."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,6 +20,7 @@ from pellucid.kernels.intervals import Calibration
 from pellucid.kernels.perturbation import Perturbation
 from pellucid.kernels.significance import test_inputs
 from pellucid.kernels.subset import Subset
+from pellucid.kernels.suggestion import suggest
 from pellucid.network.links import IDENTITY, Link
 from pellucid.numerics.noise import check_interval
 from pellucid.numerics.region import Region
@@ -168,6 +170,14 @@ class Smoother(Displayed):
         values = np.column_stack([weights[top], self.data.x[top], self.data.y[top]])
         return pd.DataFrame(values, self.data.labels[top], ["kernel weight", *self.data.inputs, *self.data.outputs])
 
+    def suggest(self, count: int, at: Mapping[str, Any] | None = None, seed: int = 0) -> pd.DataFrame:
+        """The new runs that would cut the prediction's variance over the region of the rows most, the best first.
+
+        Each is a combination of inputs like the rows', chosen as if the runs before it had been made.
+        at: inputs that are fixed or limited, as in `{"metal": "tin", "speed": 3, "load": (10, 20)}`.
+        """
+        return suggest([self.kernels], self.data, count, at, seed)
+
     def degrees_of_freedom(self) -> pd.Series:
         """Each definition of the degrees of freedom, beside Moody's and MacKay's effective parameters."""
         return degrees_of_freedom(self.kernels.on_training_rows)
@@ -301,6 +311,10 @@ class Smoothers(ByOutput[Smoother]):
     def interval(self, X: Any, level: float = 0.9, kind: str = "measurement") -> tuple[Array, Array]:
         lower, upper = self._stacked(lambda smoother: smoother.interval(X, level, kind))
         return lower, upper
+
+    def suggest(self, count: int, at: Mapping[str, Any] | None = None, seed: int = 0) -> pd.DataFrame:
+        """Runs that each measure every output, and cut the greatest share of their variances together."""
+        return suggest([each.kernels for each in self.values()], next(iter(self.values())).data, count, at, seed)
 
     def influence(self) -> pd.DataFrame:
         return pd.concat({name: smoother.influence() for name, smoother in self.items()}, axis=1)

@@ -1,6 +1,7 @@
 """Kernels of the form `S = K (K + λI)⁻¹`, for when weights outnumber rows or are never written down."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,18 +11,24 @@ from torch import Tensor
 from pellucid.data.columns import Array, Positions
 from pellucid.kernels.base import Fit, Kernels
 from pellucid.kernels.weight_space import factored
-from pellucid.numerics.blocks import row_blocks, tensor
+from pellucid.numerics.blocks import gram, row_blocks, tensor
 from pellucid.numerics.cholesky import inverse_diagonal
 
-Covariance = Callable[[Array], tuple[Tensor, Tensor]]  # points to K(points, rows) and the diagonal of K(points, points)
+
+@dataclass(frozen=True)
+class Prior:
+    """The covariance function K, away from the rows."""
+
+    with_rows: Callable[[Array], tuple[Tensor, Tensor]]  # K(points, rows), and the diagonal of K(points, points)
+    among: Callable[[Array], Tensor]  # K(points, points)
 
 
 class RowGram:
     """`√W K √W` over the rows. With `intercept` the features behind K are centred, which leaves the intercept free."""
 
-    def __init__(self, fit: Fit, matrix: Tensor, covariance: Covariance, intercept: bool) -> None:
+    def __init__(self, fit: Fit, matrix: Tensor, prior: Prior, intercept: bool) -> None:
         """`matrix` is K, and is overwritten."""
-        self._covariance, self.root = covariance, tensor(np.sqrt(fit.weights), matrix.device)
+        self._prior, self.root = prior, tensor(np.sqrt(fit.weights), matrix.device)
         self.shares = tensor(fit.weights / fit.weights.sum() * intercept, matrix.device)
         self._means = matrix @ self.shares
         self._grand = self._means @ self.shares
@@ -31,15 +38,20 @@ class RowGram:
             self.matrix.mul_(self.root).mul_(self.root[:, None])
 
     def at(self, x: Array) -> tuple[Tensor, Tensor]:
-        between, own = self._covariance(x)
+        between, own = self._prior.with_rows(x)
         means = between @ self.shares
         return (between - means[:, None] - self._means + self._grand) * self.root, own - 2 * means + self._grand
 
+    def among(self, x: Array) -> Tensor:
+        halves = self._prior.with_rows(x)[0] @ self.shares - self._grand / 2
+        return self._prior.among(x) - halves - halves[:, None]
+
 
 class RowSpace(Kernels):
-    def __init__(self, fit: Fit, gram: RowGram, damping: float) -> None:
-        self.fit, self._gram, self._damping = fit, gram, damping
-        self._factor = factored(gram.matrix, damping)
+    def __init__(self, fit: Fit, row_gram: RowGram, damping: float) -> None:
+        self.fit, self._gram, self._damping = fit, row_gram, damping
+        self._factor = factored(row_gram.matrix, damping)
+        self._level = float(row_gram.shares.sum()) / fit.weights.sum()  # the intercept's variance
 
     def kernel(self, x: Array) -> Array:
         solved = torch.cholesky_solve(self._gram.at(x)[0].T, self._factor).T
@@ -61,7 +73,11 @@ class RowSpace(Kernels):
             between, own = self._gram.at(x[points])
             explained = torch.linalg.solve_triangular(self._factor, between.T, upper=False).square_().sum(0)
             parts.append((own - explained).clamp(min=0) / self._damping)
-        return torch.cat(parts).numpy(force=True) + float(self._gram.shares.sum()) / self.fit.weights.sum()
+        return torch.cat(parts).numpy(force=True) + self._level
+
+    def covariance(self, x: Array) -> Array:
+        explained = gram(torch.linalg.solve_triangular(self._factor, self._gram.at(x)[0].T, upper=False))
+        return ((self._gram.among(x) - explained) / self._damping).numpy(force=True) + self._level
 
     def apply(self, targets: Array) -> Array:
         weights = self.fit.weights[:, None]

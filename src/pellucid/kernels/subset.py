@@ -34,6 +34,9 @@ class Subset(Kernels):
     def variance(self, x: Array) -> Array:
         return self._inner.variance(x) / self._unit
 
+    def covariance(self, x: Array) -> Array:
+        return self._inner.covariance(x) / self._unit
+
     def pull_back(self, loads: Array) -> Array:
         pulled, others = self._inner.pull_back(loads[self.trained]), np.flatnonzero(~self.trained)
         for block in row_blocks(len(others), len(self.fit)):

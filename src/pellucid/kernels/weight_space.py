@@ -87,6 +87,9 @@ class WeightSpace(Kernels):
 
         return self._level + np.concatenate(list(over_rows("Weighing each row", of_share, len(x), width, self._n_jobs)))
 
+    def covariance(self, x: Array) -> Array:
+        return self._level + gram(self._whitened(x)).numpy(force=True)
+
     def apply(self, targets: Array) -> Array:
         weights = self.fit.weights[:, None]
         return self.pull_back(weights * targets) / weights
