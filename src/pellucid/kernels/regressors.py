@@ -117,6 +117,9 @@ class CrossValidated(Kernels):
     def variance(self, x: Array) -> Array:
         return self.inner.variance(x)
 
+    def covariance(self, x: Array) -> Array:
+        return self.inner.covariance(x)
+
     def block(self, rows: Positions) -> Array:
         return self.inner.block(rows)
 
