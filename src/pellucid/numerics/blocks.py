@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from pellucid.numerics.devices import CPU
+from pellucid.numerics.products import product, suits_numpy
 
 BLOCK_ELEMENTS = 2**21
 
@@ -41,12 +42,14 @@ def panels(size: int) -> list[slice]:
 
 def gram(columns: Tensor) -> Tensor:
     """`columns.T @ columns` in little more than half the arithmetic. PyTorch has no symmetric product."""
+    if suits_numpy(columns, columns.shape[1]):
+        return product(columns.T, columns)
     size = columns.shape[1]
-    product = columns.new_empty(size, size)
+    whole = columns.new_empty(size, size)
     for strip in panels(size):
-        product[strip, : strip.stop] = _inner(columns.T[strip], columns.T[: strip.stop])
-        product[: strip.start, strip] = product[strip, : strip.start].T
-    return product
+        whole[strip, : strip.stop] = _inner(columns.T[strip], columns.T[: strip.stop])
+        whole[: strip.start, strip] = whole[strip, : strip.start].T
+    return whole
 
 
 def _inner(left: Tensor, right: Tensor) -> Tensor:

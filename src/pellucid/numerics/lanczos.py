@@ -7,6 +7,8 @@ import torch
 from scipy.linalg import eigh_tridiagonal
 from torch import Tensor
 
+from pellucid.numerics.products import symmetric_times
+
 
 @dataclass(frozen=True, eq=False)
 class Ritz:
@@ -30,7 +32,7 @@ def lanczos(matrix: Tensor, start: Tensor, stride: int, most_steps: int) -> Iter
     vector = start / start.norm()
     for step in range(1, steps + 1):
         basis[step - 1] = vector
-        vector = vector @ matrix
+        vector = symmetric_times(matrix, vector)
         diagonal.append(float(vector @ basis[step - 1]))
         for _ in range(2):
             vector -= (basis[:step] @ vector) @ basis[:step]
