@@ -144,7 +144,7 @@ class Support:
         def features(x: Array) -> Tensor:
             return tensor(np.nan_to_num(form.linearise(x, data.inputs)[1], posinf=0, neginf=0) @ to_basis)
 
-        kernels = WeightSpace(fit, features, tensor(np.eye(to_basis.shape[1])), 0.0)
+        kernels = WeightSpace(fit, features, tensor(np.eye(to_basis.shape[1])))
         return Smoother(data, Choice(kernels, "closed form", "near its best constants, a formula is linear in them"))
 
     @cached_property

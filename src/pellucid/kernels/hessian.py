@@ -14,7 +14,7 @@ from pellucid.kernels.weight_space import FLOOR, Features, WeightSpace, factored
 from pellucid.network.jacobian import Jacobian
 from pellucid.network.network import Network
 from pellucid.numerics.blocks import blocks_of, sums_by, tensor
-from pellucid.numerics.cholesky import cholesky
+from pellucid.numerics.cholesky import cholesky, inverse_diagonal
 from pellucid.numerics.jobs import over_rows
 from pellucid.numerics.samples import some_rows
 
@@ -149,15 +149,19 @@ class Cost:
 
 class Exact(WeightSpace):
     def __init__(self, fit: Fit, features: Features, cost: Cost) -> None:
-        super().__init__(fit, features, cost.factor, cost.decay, n_jobs=cost.n_jobs)
+        super().__init__(fit, features, cost.factor, n_jobs=cost.n_jobs)
         self._cost = cost
+
+    def effective_parameters(self) -> dict[str, float]:
+        decayed = float((self._cost.decay * inverse_diagonal(self._factor)).sum())
+        return {"Moody": self.dof, "MacKay": len(self._factor) - decayed}
 
     def left_out(self, groups: Positions | None) -> LeftOut:
         """An exact leverage can pass 1, where leaving the row out is no small change. The Gauss-Newton one cannot."""
         if groups is None and (self.leverage * self.fit.copies).max() < 0.9:
             return super().left_out(None)
-        factor = factored(self._cost.gauss_newton, self._decay)
-        bounded = WeightSpace(self.fit, self._features, factor, self._decay, n_jobs=self._n_jobs)
+        factor = factored(self._cost.gauss_newton, self._cost.decay)
+        bounded = WeightSpace(self.fit, self._features, factor, n_jobs=self._n_jobs)
         if groups is not None:
             return bounded.left_out(groups)
         leverage = np.minimum(self.leverage * self.fit.copies, np.maximum(bounded.leverage * self.fit.copies, 0.9))

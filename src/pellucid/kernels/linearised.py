@@ -19,10 +19,13 @@ from pellucid.kernels.weight_space import Features, WeightSpace, factored, momen
 from pellucid.network.jacobian import Jacobian
 from pellucid.network.network import Network
 from pellucid.numerics.blocks import tensor
+from pellucid.numerics.products import product
 from pellucid.numerics.scores import spread
+from pellucid.numerics.triangular import whitened
 
 LARGEST_SIDE = 6000  # of a matrix to factor; with more rows and more weights than this, the kernel is low-rank
 LANDMARKS = 2500
+LEADING = 0.05  # of the landmarks
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,17 +68,22 @@ def _centred_targets(fit: Fit) -> Array:
     return (both - np.average(both, 0, fit.weights)) / (spread(fit.y, fit.weights) or 1)
 
 
-def _in_weights(fit: Fit, features: Features, width: int, n_jobs: int | None) -> Tangent:
+def _in_weights(fit: Fit, features: Features, width: int, n_jobs: int | None, mixing: Tensor | None = None) -> Tangent:
+    """With a lower triangular `mixing` T, the slopes are `features T⁻ᵀ`. T is applied to the sums, not to each row."""
     rough = features(fit.x[:: max(len(fit) // 256, 1)]).mean(0)  # taken off first, to keep the digits of the rest
     columns = np.c_[np.ones(len(fit)), _centred_targets(fit)]
     squares, sums = moments(lambda x: features(x).sub_(rough), fit, width, columns, n_jobs)
     offset = sums[:, 0] / fit.weights.sum()
     squares -= torch.outer(offset, sums[:, 0])
-    return Tangent(
-        fit,
-        Projection(squares, sums[:, 1:].T, of_weights=True),
-        lambda damping: WeightSpace(fit, features, factored(squares, damping), damping, rough + offset, n_jobs),
-    )
+    if mixing is not None:
+        squares, sums = whitened(mixing, whitened(mixing, squares).T), whitened(mixing, sums)
+
+    def kernels(damping: float) -> Kernels:
+        factor = factored(squares, damping)
+        factor = factor if mixing is None else product(mixing, factor)
+        return WeightSpace(fit, features, factor, centre=rough + offset, n_jobs=n_jobs)
+
+    return Tangent(fit, Projection(squares, sums[:, 1:].T, of_weights=True), kernels)
 
 
 def _in_rows(fit: Fit, jacobian: Callable[[Array], Jacobian]) -> Tangent:
@@ -94,14 +102,24 @@ def _in_rows(fit: Fit, jacobian: Callable[[Array], Jacobian]) -> Tangent:
 
 
 def _low_rank(fit: Fit, jacobian: Callable[[Array], Jacobian], n_jobs: int | None) -> Tangent:
-    """Nyström's form: the slopes projected on those of some rows."""
+    """Nyström's form: the slopes projected on those of some rows, which is `K(x, landmarks) L⁻ᵀ`.
+
+    Solving with L for every row would take a third of the time, and squaring K without it would lose half the digits.
+    So each row is solved only for the leading landmarks, which hold all that is large, and the rest is left to T.
+    """
     order = np.random.default_rng(0).permutation(len(fit))
     landmarks = jacobian(fit.x[order[:LANDMARKS]])
-    factor = factored(landmarks.row_gram(), 0.0)
+    factor, lead = factored(landmarks.row_gram(), 0.0), int(LEADING * LANDMARKS)
+    mixing = torch.block_diag(torch.eye(lead, dtype=factor.dtype, device=factor.device), factor[lead:, lead:])
 
     def features(x: Array) -> Tensor:
-        return torch.linalg.solve_triangular(factor, jacobian(x).row_gram(landmarks).T, upper=False).T
+        columns = landmarks.row_gram(jacobian(x))
+        columns[:lead] = whitened(factor[:lead, :lead], columns[:lead])
+        columns[lead:] -= product(factor[lead:, :lead], columns[:lead])
+        return columns.T
 
     others = fit.x[order[LANDMARKS : LANDMARKS + 1000]]
-    lost = (jacobian(others).row_norms() - features(others).square().sum(1)).clamp(min=1e-300).mean()
-    return replace(_in_weights(fit, features, LANDMARKS, n_jobs), neglected=float(lost) * (len(fit) - LANDMARKS))
+    kept = whitened(mixing, features(others).T).square().sum(0)
+    lost = (jacobian(others).row_norms() - kept).clamp(min=1e-300).mean()
+    found = _in_weights(fit, features, LANDMARKS, n_jobs, mixing)
+    return replace(found, neglected=float(lost) * (len(fit) - LANDMARKS))

@@ -13,6 +13,7 @@ from pellucid.kernels.base import Fit, Kernels
 from pellucid.kernels.weight_space import factored
 from pellucid.numerics.blocks import gram, row_blocks, tensor
 from pellucid.numerics.cholesky import inverse_diagonal
+from pellucid.numerics.triangular import solved, whitened
 
 
 @dataclass(frozen=True)
@@ -54,16 +55,16 @@ class RowSpace(Kernels):
         self._level = float(row_gram.shares.sum()) / fit.weights.sum()  # the intercept's variance
 
     def kernel(self, x: Array) -> Array:
-        solved = torch.cholesky_solve(self._gram.at(x)[0].T, self._factor).T
+        dual = solved(self._factor, self._gram.at(x)[0].T).T
         if self._gram.shares.any():  # rounding leaves a trace of the constant, which a small damping magnifies
-            solved -= (solved @ self._gram.root)[:, None] * self._gram.shares / self._gram.root
-        return (solved * self._gram.root + self._gram.shares).numpy(force=True)
+            dual -= (dual @ self._gram.root)[:, None] * self._gram.shares / self._gram.root
+        return (dual * self._gram.root + self._gram.shares).numpy(force=True)
 
     @cached_property
     def leverage(self) -> Array:
         """The diagonal of `_matrix`, without the rest."""
         constant = self._gram.shares.sqrt()
-        along = torch.cholesky_solve(constant[:, None], self._factor)[:, 0]
+        along = solved(self._factor, constant[:, None])[:, 0]
         slack = inverse_diagonal(self._factor) - constant * (2 * along - constant * (constant @ along))
         return (1 - self._damping * slack).numpy(force=True)
 
@@ -71,12 +72,12 @@ class RowSpace(Kernels):
         parts = []
         for points in row_blocks(len(x), len(self.fit)):
             between, own = self._gram.at(x[points])
-            explained = torch.linalg.solve_triangular(self._factor, between.T, upper=False).square_().sum(0)
+            explained = whitened(self._factor, between.T).square_().sum(0)
             parts.append((own - explained).clamp(min=0) / self._damping)
         return torch.cat(parts).numpy(force=True) + self._level
 
     def covariance(self, x: Array) -> Array:
-        explained = gram(torch.linalg.solve_triangular(self._factor, self._gram.at(x)[0].T, upper=False))
+        explained = gram(whitened(self._factor, self._gram.at(x)[0].T))
         return ((self._gram.among(x) - explained) / self._damping).numpy(force=True) + self._level
 
     def apply(self, targets: Array) -> Array:
@@ -86,8 +87,8 @@ class RowSpace(Kernels):
     def pull_back(self, loads: Array) -> Array:
         root, constant = self._gram.root[:, None], self._gram.shares.sqrt()[:, None]
         right = tensor(loads, root.device) / root
-        solved = torch.cholesky_solve(right - constant * (constant.T @ right), self._factor)
-        return loads - (self._damping * root * (solved - constant * (constant.T @ solved))).numpy(force=True)
+        dual = solved(self._factor, right - constant * (constant.T @ right))
+        return loads - (self._damping * root * (dual - constant * (constant.T @ dual))).numpy(force=True)
 
     def effective_parameters(self) -> dict[str, float]:
         return {"Moody": self.dof, "MacKay": self.dof}  # for a linear model they are both the trace

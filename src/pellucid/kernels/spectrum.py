@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from pellucid.data.columns import Array
+from pellucid.numerics.blas import one_blas_thread
 from pellucid.numerics.lanczos import lanczos
 
 STRIDE, MOST_STEPS = 30, 600
@@ -39,6 +40,7 @@ class Projection:
     vectors: Tensor
     of_weights: bool
 
+    @one_blas_thread()  # once, and not at every step
     def leading(self) -> Spectrum | None:
         """As much of the spectrum as the damping needs. None if K moves no prediction."""
         found, targets = None, self.vectors[0].contiguous()

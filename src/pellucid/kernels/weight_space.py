@@ -11,8 +11,10 @@ from pellucid.data.columns import Array, Positions
 from pellucid.errors import PellucidError
 from pellucid.kernels.base import LEAST_SLACK, Fit, Kernels
 from pellucid.numerics.blocks import blocks_of, gram, row_blocks, tensor
-from pellucid.numerics.cholesky import cholesky, inverse_diagonal
+from pellucid.numerics.cholesky import cholesky
 from pellucid.numerics.jobs import over_rows
+from pellucid.numerics.products import product
+from pellucid.numerics.triangular import solved, whitened
 
 Features = Callable[[Array], Tensor]  # points to (points, weights)
 FLOOR = 1e-13  # relative to the largest curvature; what is added so that a singular matrix can be factored
@@ -55,23 +57,21 @@ def factored(curvature: Tensor, diagonal: Tensor | float) -> Tensor:
 class WeightSpace(Kernels):
     """`factor` is Cholesky's, of H. With a `centre`, Φ is taken relative to it and the intercept is free."""
 
-    _n_jobs: int | None = None
-
     def __init__(
         self,
         fit: Fit,
         features: Features,
         factor: Tensor,
-        decay: Tensor | float,
+        *,
         centre: Tensor | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.fit, self._features, self._factor, self._decay, self._centre = fit, features, factor, decay, centre
+        self.fit, self._features, self._factor, self._centre = fit, features, factor, centre
         self._n_jobs = n_jobs
         self._level = 0.0 if centre is None else 1 / fit.weights.sum()  # the intercept's share of every kernel
 
     def kernel(self, x: Array) -> Array:
-        return self._spread(self._solved(self._centred(x).T), np.ones(len(x))).T
+        return self._spread(solved(self._factor, self._centred(x).T), np.ones(len(x))).T
 
     @cached_property
     def leverage(self) -> Array:
@@ -96,12 +96,10 @@ class WeightSpace(Kernels):
 
     def pull_back(self, loads: Array) -> Array:
         gathered = reduce(torch.add, (block.T @ tensor(loads[rows], block.device) for rows, block in self._blocks()))
-        return self._spread(self._solved(gathered), loads.sum(0))
+        return self._spread(solved(self._factor, gathered), loads.sum(0))
 
     def effective_parameters(self) -> dict[str, float]:
-        decayed = float((self._decay * inverse_diagonal(self._factor)).sum())
-        determined = len(self._factor) - decayed + (self._centre is not None)
-        return {"Moody": self.dof, "MacKay": determined}
+        return {"Moody": self.dof, "MacKay": self.dof}  # for a linear model they are both the trace
 
     def _leave_group_out(self, rows: Positions, residuals: Array) -> tuple[Array, Array]:
         if len(rows) <= len(self._factor):
@@ -122,7 +120,7 @@ class WeightSpace(Kernels):
         """`W Φ directions`, and the intercept's part, shape (rows, any)."""
         spread = np.empty((len(self.fit), directions.shape[1]))
         for rows, block in self._blocks():
-            spread[rows] = ((block @ directions).numpy(force=True) + self._level * totals) * self.fit.weights[
+            spread[rows] = (product(block, directions).numpy(force=True) + self._level * totals) * self.fit.weights[
                 rows, None
             ]
         return spread
@@ -134,10 +132,7 @@ class WeightSpace(Kernels):
         return self._features(x) if self._centre is None else self._features(x).sub_(self._centre)
 
     def _whitened(self, x: Array) -> Tensor:
-        return torch.linalg.solve_triangular(self._factor, self._centred(x).T, upper=False)
-
-    def _solved(self, right: Tensor) -> Tensor:
-        return torch.cholesky_solve(right, self._factor)
+        return whitened(self._factor, self._centred(x).T)
 
 
 def ridge(fit: Fit, features: Features, penalty: float, intercept: bool, n_jobs: int | None = None) -> WeightSpace:
@@ -148,4 +143,4 @@ def ridge(fit: Fit, features: Features, penalty: float, intercept: bool, n_jobs:
         sums = (tensor(fit.weights[rows], first.device) @ features(fit.x[rows]) for rows in row_blocks(len(fit), width))
         centre = torch.stack(list(sums)).sum(0) / fit.weights.sum()
     squares, _ = moments(lambda x: features(x) - (0 if centre is None else centre), fit, width, fit.x[:, :0], n_jobs)
-    return WeightSpace(fit, features, factored(squares, penalty), penalty, centre, n_jobs)
+    return WeightSpace(fit, features, factored(squares, penalty), centre=centre, n_jobs=n_jobs)
