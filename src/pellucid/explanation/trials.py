@@ -46,6 +46,7 @@ def left_out(smoother: Smoother, unit: str = "group", caveat: str = "", among: D
         basis = f"all {counted(len(data), 'row')}, which did not train it"
     elif smoother.rows == "unknown":
         basis = f"{counted(len(data), 'row')} that it may have seen, corrected for that"
+        basis += "" if data.groups is None else f" as for a new {unit}"
     elif smoother.rows == "mixed":
         basis = (
             f"the held-out rows, and each training {'row' if data.groups is None else unit} left out by approximation"
@@ -53,4 +54,5 @@ def left_out(smoother: Smoother, unit: str = "group", caveat: str = "", among: D
     else:
         basis = f"each {'row' if data.groups is None else unit} left out in turn, by approximation"
     basis = basis if among is None else f"the same rows, {basis}"
-    return Trial(predicted, measured, score(predicted, measured, data.weights[rows]), basis + caveat, smoother.dof)
+    dof = smoother.dof if smoother.rests_on_rows else np.nan
+    return Trial(predicted, measured, score(predicted, measured, data.weights[rows]), basis + caveat, dof)
