@@ -89,10 +89,10 @@ class Dataset:
     def flags(self, name: str, values: Any) -> np.ndarray:
         """The user's yes or no for each given row, at the rows that were kept."""
         _require_same_order(name, values, self.given)
-        flags = as_matrix(as_frame(values, name)[0]).ravel()
-        if len(flags) != len(self.given) or not np.isin(flags[self.kept], (0, 1)).all():
+        flags = as_frame(values, name)[0].to_numpy().ravel()
+        if len(flags) != len(self.given) or not pd.Series(flags[self.kept]).isin([0, 1, False, True]).all():
             raise PellucidError(f"{name} is not a mask. Give True or False for each of the {len(self.given):,} rows.")
-        return flags[self.kept] == 1
+        return flags[self.kept].astype(bool)
 
     def distinct(self) -> Self:
         """One row for each set of exact copies, with the weight of them all. Copies are no further evidence."""
