@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
@@ -69,3 +70,17 @@ def test_importing_the_package_loads_nothing_heavy():
 @pytest.mark.parametrize("name", pellucid.__all__)
 def test_every_public_name_resolves_and_is_documented(name):
     assert getattr(pellucid, name).__doc__
+
+
+def test_the_modules_of_kernels_import_each_other_in_no_cycle():
+    """Imports inside functions count, and so do those for type checking."""
+    own = {
+        f"pellucid.kernels.{path.stem}".removesuffix(".__init__"): module
+        for path, module in modules().items()
+        if path.parent.name == "kernels"
+    }
+    sources = {
+        name: {node.module for node in ast.walk(module) if isinstance(node, ast.ImportFrom)} & own.keys()
+        for name, module in own.items()
+    }
+    assert set(TopologicalSorter(sources).static_order()) == own.keys()

@@ -20,7 +20,7 @@ from pellucid.formulas.discovery import carried_over
 from pellucid.formulas.form import Form
 from pellucid.formulas.task import Finding, Task
 from pellucid.kernels import hessian
-from pellucid.kernels.base import Fit
+from pellucid.kernels.base import FittedRows
 from pellucid.kernels.retraining import Retraining, predictions
 from pellucid.network.fitting import schedule, trainer
 from pellucid.numerics import blocks, jobs
@@ -72,7 +72,9 @@ def test_a_sample_shows_that_there_is_no_minimum_without_the_hessian(net, table)
 
     def cost_at(weights):
         network = member.network.with_weights(weights)
-        return hessian.Cost(network, {0: Fit(*table, np.ones(400), lambda x: predictions(network, x))}, member.decay)
+        return hessian.TrainingCost(
+            network, {0: FittedRows(*table, np.ones(400), lambda x: predictions(network, x))}, member.decay
+        )
 
     settled = cost_at(member.network.weights)
     flattest = torch.linalg.eigh(settled.gauss_newton + torch.diag(member.decay))[1][:, 1]
@@ -86,7 +88,7 @@ def test_a_sample_shows_that_there_is_no_minimum_without_the_hessian(net, table)
 def test_retraining_in_a_batch_matches_retraining_alone(table, anchored, rows, rng):
     x, y = table[0][rows], table[1][rows]
     (member,) = pellucid.fit(x, y, hidden=[3], weight_decay=0.1).members
-    fit = Fit(x, y, np.ones(len(y)), lambda points: predictions(member.network, points))
+    fit = FittedRows(x, y, np.ones(len(y)), lambda points: predictions(member.network, points))
     retraining = Retraining(member.network, fit, member.decay + 1e-6 * anchored, anchored)
     targets = y + 0.02 * rng.normal(size=(5, len(y)))
     for together, aim in zip(retraining(targets), targets - anchored * fit.residuals, strict=True):

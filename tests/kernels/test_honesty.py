@@ -36,7 +36,7 @@ def table(rng):
     return x[:200], y[:200], x[200:], y[200:]
 
 
-def test_a_converged_network_that_overfits_gets_a_second_opinion(table):
+def test_a_converged_network_that_overfits_is_checked_against_a_reference(table):
     x, y, new_x, new_y = table
     net = trained(x, y, hidden_layer_sizes=[16], activation="tanh", solver="lbfgs", max_iter=1000, alpha=0.02)
     found = pellucid.smoother(net, x, y)

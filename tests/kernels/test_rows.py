@@ -125,9 +125,17 @@ def test_with_a_mask_the_kernels_are_those_of_the_training_rows(table, rng, kind
     assert not mixed.influence().cook[~trained[1:]].any()
 
 
+def test_targets_that_are_the_networks_own_predictions_have_no_error(table, overfitted):
+    x = table[0][:60]
+    assert pellucid.smoother(overfitted, x, overfitted.predict(x), rows=np.arange(60) < 40).loo.rmse < 1e-12
+    assert np.isfinite(pellucid.smoother(overfitted, x, overfitted.predict(x)).interval(x)).all()
+
+
 def test_a_mask_of_all_rows_or_none_is_the_plain_word(table):
     x, y = pd.DataFrame(table[0][:50], index=np.arange(50)[::-1]), table[1][:50]
     model = Ridge().fit(x, y)
     assert [pellucid.smoother(model, x, y, rows=[flag] * 50).rows for flag in (1, False)] == ["training", "held-out"]
+    with pytest.raises(pellucid.PellucidError, match="True or False"):
+        pellucid.smoother(model, x, y, rows=["train"] * 50)
     with pytest.raises(pellucid.PellucidError, match="another order"):
         pellucid.smoother(model, x, y, rows=pd.Series(np.arange(50) < 40))

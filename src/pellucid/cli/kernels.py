@@ -32,10 +32,10 @@ class KernelOptions(ComputeOptions):
     def smoothers(self, model: "Model | None", data: "Dataset", rows: Any) -> "list[Smoother]":
         """Of the model on the table, or of a network fitted to it if there is no model."""
         from pellucid.kernels import Smoothers, smoother
-        from pellucid.kernels.settings import Settings
+        from pellucid.kernels.settings import SmootherOptions
         from pellucid.network.fitting import fit
 
-        Settings(self.method, rows, self.weight_decay)  # refuses a bad value before the fit
+        SmootherOptions(self.method, rows, self.weight_decay)  # refuses a bad value before the fit
         where = self.arguments(len(data.outputs))
         if model is None:
             model = fit(data, None, weight_decay=self.weight_decay, **where)

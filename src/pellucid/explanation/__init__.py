@@ -16,7 +16,7 @@ from pellucid.formulas.discovery import Request
 from pellucid.formulas.tolerance import Tolerance, check_names
 from pellucid.kernels import network_smoothers
 from pellucid.kernels.results import Smoother
-from pellucid.kernels.settings import Settings
+from pellucid.kernels.settings import SmootherOptions
 from pellucid.network.binding import bind
 from pellucid.network.fitting import Fitter
 from pellucid.network.model import Model
@@ -49,7 +49,7 @@ def explain(
     `smoother`. The other arguments are those of `formula` and `fit`.
     """
     fitter = Fitter(seed, n_jobs, open_device(device))
-    settings = Settings(rows=rows, seed=seed, n_jobs=n_jobs, device=fitter.device)
+    settings = SmootherOptions(rows=rows, seed=seed, n_jobs=n_jobs, device=fitter.device)
     model, data = _opened(X, y, model, precisions(sample_weight, sigma), groups)
     request = Request(tolerance, smooth, effort=effort, n_jobs=n_jobs)
     if model is None and not data.measured:

@@ -17,7 +17,7 @@ from pellucid.formulas.task import Task
 from pellucid.kernels import network_smoothers
 from pellucid.kernels.clusters import find_blocks
 from pellucid.kernels.results import Smoother
-from pellucid.kernels.settings import Settings
+from pellucid.kernels.settings import SmootherOptions
 from pellucid.network.fitting import Fitter
 from pellucid.network.model import Model
 from pellucid.progress import tracked
@@ -38,7 +38,7 @@ class Studied:
 
     @classmethod
     def new(cls, data: Dataset, request: Request, fitter: Fitter) -> "Studied":
-        model, settings = fitter(data), Settings(n_jobs=fitter.n_jobs, device=fitter.device)
+        model, settings = fitter(data), SmootherOptions(n_jobs=fitter.n_jobs, device=fitter.device)
         return cls(model, network_smoothers(model, data, settings)[0], fitter, request, fitter.seed)
 
     def task_on(self, rows: Dataset) -> Task:

@@ -14,7 +14,7 @@ from pellucid.formulas.rivals import Contest, contest
 from pellucid.formulas.task import Finding, Task
 from pellucid.formulas.uncertainty import NO_ERROR_BARS, Design, ErrorBars, error_bars, from_known_errors
 from pellucid.kernels import network_smoothers
-from pellucid.kernels.base import Choice, Fit
+from pellucid.kernels.base import FittedRows, KernelEstimate
 from pellucid.kernels.clusters import Clusters, find_clusters
 from pellucid.kernels.results import Smoother
 from pellucid.kernels.weight_space import WeightSpace
@@ -139,13 +139,17 @@ class Support:
         if self.task.source != "data":
             raise PellucidError("This formula was not fitted to the rows themselves. Find it with source='data'.")
         form, data, to_basis = self.finding.form, self.task.data, self.design.to_constants.T
-        fit = Fit(data.x, self.task.targets, self.root_weights**2 + 1e-12, partial(form.values, inputs=data.inputs))
+        fit = FittedRows(
+            data.x, self.task.targets, self.root_weights**2 + 1e-12, partial(form.values, inputs=data.inputs)
+        )
 
         def features(x: Array) -> Tensor:
             return tensor(np.nan_to_num(form.linearise(x, data.inputs)[1], posinf=0, neginf=0) @ to_basis)
 
         kernels = WeightSpace(fit, features, tensor(np.eye(to_basis.shape[1])))
-        return Smoother(data, Choice(kernels, "closed form", "near its best constants, a formula is linear in them"))
+        return Smoother(
+            data, KernelEstimate(kernels, "closed form", "near its best constants, a formula is linear in them")
+        )
 
     @cached_property
     def _smoother(self) -> Smoother:

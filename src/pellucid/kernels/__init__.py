@@ -12,11 +12,11 @@ from pellucid.data.columns import as_frame, matched
 from pellucid.data.dataset import FEWEST_ROWS, Dataset, dataset, require_varying_targets
 from pellucid.display import counted
 from pellucid.errors import PellucidError
-from pellucid.kernels.base import Choice, Fit
-from pellucid.kernels.networks import known_rows, network_choices
+from pellucid.kernels.base import FittedRows, KernelEstimate
+from pellucid.kernels.networks import known_rows, network_estimates
 from pellucid.kernels.results import Smoother, Smoothers
-from pellucid.kernels.settings import Settings
-from pellucid.kernels.subset import Subset
+from pellucid.kernels.settings import SmootherOptions
+from pellucid.kernels.subset import SubsetKernels
 from pellucid.network.binding import bind
 from pellucid.network.links import IDENTITY, Link
 from pellucid.network.model import Model
@@ -53,7 +53,7 @@ def smoother(
     n_jobs:       Workers for retraining and for the rows of a large table. They change the time, never the result.
     device:       "cuda" does a network's algebra on a GPU. Results are NumPy arrays all the same.
     """
-    settings = Settings(method, rows, weight_decay, seed, n_jobs, open_device(device))
+    settings = SmootherOptions(method, rows, weight_decay, seed, n_jobs, open_device(device))
     if y is None and not isinstance(X, Dataset):
         raise PellucidError("Kernels and intervals need the measured targets. Give y.")
     if train is not None and not callable(train):
@@ -73,14 +73,14 @@ def smoother(
     return Smoothers.or_only({each.data.outputs[0]: each for each in found})
 
 
-def network_smoothers(model: Model, data: Dataset, settings: Settings | None = None) -> list[Smoother]:
+def network_smoothers(model: Model, data: Dataset, settings: SmootherOptions | None = None) -> list[Smoother]:
     """For a pair from `bind`: a Smoother for each of the data's outputs."""
     require_varying_targets(data)
-    settings = settings or Settings()
+    settings = settings or SmootherOptions()
     known = known_rows(model, data) if isinstance(settings.rows, str) and settings.rows == "auto" else None
     links = [model.links[model.outputs.index(name)] for name in data.outputs]
     return _smoothers(
-        partial(network_choices, model),
+        partial(network_estimates, model),
         data,
         settings if known is None else replace(settings, rows=data.scatter(known, False)),
         links,
@@ -88,30 +88,39 @@ def network_smoothers(model: Model, data: Dataset, settings: Settings | None = N
 
 
 def _smoothers(
-    choose: Callable[[Dataset, Settings], list[Choice]], data: Dataset, settings: Settings, links: Sequence[Link]
+    estimate_kernels: Callable[[Dataset, SmootherOptions], list[KernelEstimate]],
+    data: Dataset,
+    settings: SmootherOptions,
+    links: Sequence[Link],
 ) -> list[Smoother]:
-    """`choose` sees rows of one kind. Of mixed rows it gets the training ones, and the others are added afterwards."""
+    """`estimate_kernels` sees rows of one kind. Of mixed rows it gets the training ones."""
     if isinstance(settings.rows, str):
-        choices = choose(data, settings)
+        estimates = estimate_kernels(data, settings)
     elif (trained := data.flags("rows", settings.rows)).all() or not trained.any():
-        choices = choose(data, replace(settings, rows="training" if trained.any() else "held-out"))
+        estimates = estimate_kernels(data, replace(settings, rows="training" if trained.any() else "held-out"))
     elif trained.sum() < FEWEST_ROWS:
         raise PellucidError(
             f"rows marks only {counted(int(trained.sum()), 'usable row')} as training the model, and kernels need "
             f"{FEWEST_ROWS}. Give all the training rows, or none of them."
         )
     else:
-        choices = choose(data.take(np.flatnonzero(trained)), replace(settings, rows="training"))
-        for index, (choice, link, y) in enumerate(zip(choices, links, data.y.T, strict=True)):
-            fit = Fit(data.x, link.apply(y), data.weights, choice.kernels.fit.predict)
-            choices[index] = replace(choice, kernels=Subset(fit, trained, choice.kernels))
-    return [Smoother(data.output(index), *pair) for index, pair in enumerate(zip(choices, links, strict=True))]
+        estimates = estimate_kernels(data.take(np.flatnonzero(trained)), replace(settings, rows="training"))
+        for index, (estimate, link, y) in enumerate(zip(estimates, links, data.y.T, strict=True)):
+            fit = FittedRows(data.x, link.apply(y), data.weights, estimate.kernels.fit.predict)
+            estimates[index] = replace(estimate, kernels=SubsetKernels(fit, trained, estimate.kernels))
+    return [Smoother(data.output(index), *pair) for index, pair in enumerate(zip(estimates, links, strict=True))]
 
 
 def _of_regressor(
-    model: Any, train: Callable[..., Any] | None, X: Any, y: Any, sample_weight: Any, groups: Any, settings: Settings
+    model: Any,
+    train: Callable[..., Any] | None,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    settings: SmootherOptions,
 ) -> list[Smoother]:
-    from pellucid.kernels.regressors import regressor_choices
+    from pellucid.kernels.regressors import regressor_estimates
 
     if model is not None and not hasattr(model, "predict"):
         model = load(model)
@@ -123,8 +132,8 @@ def _of_regressor(
         data = dataset(X, y, sample_weight, groups, inputs=None if names is None else tuple(names))
     require_varying_targets(data)
 
-    def choose(rows: Dataset, settings: Settings) -> list[Choice]:
+    def estimate_kernels(rows: Dataset, settings: SmootherOptions) -> list[KernelEstimate]:
         unit = 1.0 if sample_weight is None else float(np.ravel(sample_weight)[rows.kept].mean())
-        return regressor_choices(model, train, rows, unit, settings)
+        return regressor_estimates(model, train, rows, unit, settings)
 
-    return _smoothers(choose, data, settings, [IDENTITY] * len(data.outputs))
+    return _smoothers(estimate_kernels, data, settings, [IDENTITY] * len(data.outputs))

@@ -20,7 +20,7 @@ LEAST_SLACK = 1e-10  # of 1 - leverage
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class FittedRows:
     """A trained model beside its rows. Targets and predictions are on the scale that it was trained on."""
 
     x: Array
@@ -65,7 +65,7 @@ class LeftOut:
 class Kernels(ABC):
     """The smoother S as an operator: `S[i, j]` is the slope of prediction i in target j. Only `kernel` is required."""
 
-    fit: Fit
+    fit: FittedRows
     refits = False  # whether `left_out` trains the model again
 
     @abstractmethod
@@ -99,9 +99,9 @@ class Kernels(ABC):
         """`S @ targets`, for targets of shape (rows, any)."""
         return np.concatenate([block @ targets for _, block in self._row_blocks()])
 
-    def pull_back(self, loads: Array) -> Array:
-        """`S.T @ loads`: the kernels of weighted sums of the fitted values, shape (rows, any)."""
-        return np.sum([block.T @ loads[rows] for rows, block in self._row_blocks()], axis=0)
+    def pull_back(self, coefficients: Array) -> Array:
+        """`S.T @ coefficients`: the kernels of weighted sums of the fitted values, shape (rows, any)."""
+        return np.sum([block.T @ coefficients[rows] for rows, block in self._row_blocks()], axis=0)
 
     def effective_parameters(self) -> dict[str, float]:
         """Counts that are defined through the weights, where there are weights."""
@@ -132,7 +132,7 @@ class Kernels(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Foreign:
+class ExternalNetwork:
     """What the estimate of a network's error needs, where its training measured none."""
 
     kernels: Callable[[], Kernels]  # the Hessian's at a minimum and else the linearised ones, whatever was asked for
@@ -143,7 +143,7 @@ class Foreign:
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
+class KernelEstimate:
     """Kernels, with how they were found."""
 
     kernels: Kernels
@@ -153,18 +153,18 @@ class Choice:
     checks: Checks = ()
     certain: bool = True  # whether it is known which rows trained the model
     holdout: Holdout | None = None  # networks' real errors on new rows, in the fit's units
-    foreign: Foreign | None = None
+    external: ExternalNetwork | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Kernels hold closures, and perhaps a user's own lambda, which plain pickle refuses."""
         return _unpickled, (cloudpickle.dumps(vars(self)),)
 
 
-def _unpickled(fields: bytes) -> Choice:
-    return Choice(**cloudpickle.loads(fields))
+def _unpickled(fields: bytes) -> KernelEstimate:
+    return KernelEstimate(**cloudpickle.loads(fields))
 
 
-def leave_rows_out(residuals: Array, leverage: Array, fit: Fit) -> LeftOut:
+def leave_rows_out(residuals: Array, leverage: Array, fit: FittedRows) -> LeftOut:
     """`leverage` is that of each row together with its copies."""
     slack = np.maximum(1 - leverage, LEAST_SLACK)
     return LeftOut(residuals / slack, np.maximum(leverage, 0) / slack / (fit.weights * fit.copies))

@@ -21,9 +21,9 @@ from torch import Tensor
 
 from pellucid.checks import Checks
 from pellucid.data.columns import Array
-from pellucid.kernels.base import Fit, Kernels
+from pellucid.kernels.base import FittedRows, Kernels
 from pellucid.kernels.local_regression import LocalRegression
-from pellucid.kernels.row_space import Prior, RowGram, RowSpace
+from pellucid.kernels.row_space import PriorCovariance, RowGram, RowSpace
 from pellucid.kernels.weight_space import ridge
 from pellucid.numerics.blocks import tensor
 from pellucid.numerics.scores import rms, spread
@@ -44,20 +44,20 @@ class ClosedForm:
         return rms(self.kernels.kernel(fit.x[rows]) @ fit.y - fit.fitted[rows]) <= 1e-5 * spread(fit.y)
 
 
-class Written(Kernels):
+class ExplicitKernels(Kernels):
     """Kernels that are simply written down."""
 
-    def __init__(self, fit: Fit, kernel: Callable[[Array], Array]) -> None:
+    def __init__(self, fit: FittedRows, kernel: Callable[[Array], Array]) -> None:
         self.fit, self._kernel = fit, kernel
 
     def kernel(self, x: Array) -> Array:
         return self._kernel(x)
 
 
-class Posterior(Kernels):
+class GaussianProcessKernels(Kernels):
     """Of scikit-learn's Gaussian process, from its own factor."""
 
-    def __init__(self, fit: Fit, model: GaussianProcessRegressor, transform: Transform) -> None:
+    def __init__(self, fit: FittedRows, model: GaussianProcessRegressor, transform: Transform) -> None:
         self.fit, self._model, self._transform = fit, model, transform
         first = model.X_train_[:1]
         self._white = (model.kernel_(first) - model.kernel_(first, first)).item()
@@ -82,7 +82,7 @@ class Posterior(Kernels):
         return linalg.solve_triangular(self._model.L_, self._model.kernel_(self._model.X_train_, points), lower=True)
 
 
-def closed_form(model: Any, fit: Fit, table: Transform, weight_unit: float) -> ClosedForm | None:
+def closed_form(model: Any, fit: FittedRows, table: Transform, weight_unit: float) -> ClosedForm | None:
     """`weight_unit` is the mean of the weights that the model was given; `fit` holds them with mean 1."""
     steps = []
     while isinstance(model, Pipeline):
@@ -112,7 +112,7 @@ def _dense(values: Any) -> Array:
     return np.asarray(values.toarray() if sparse.issparse(values) else values, dtype=np.float64)
 
 
-def _fixed_basis(model: Any, fit: Fit, transform: Transform, weight_unit: float) -> ClosedForm | None:
+def _fixed_basis(model: Any, fit: FittedRows, transform: Transform, weight_unit: float) -> ClosedForm | None:
     """Linear, ridge, polynomial, spline or radial: `S = Φ (ΦᵀΦ + γI)⁻¹ Φᵀ`."""
     if isinstance(model, BayesianRidge):
         penalty = model.lambda_ / model.alpha_
@@ -124,7 +124,7 @@ def _fixed_basis(model: Any, fit: Fit, transform: Transform, weight_unit: float)
     return ClosedForm(kernels, "the model is linear in a fixed basis")
 
 
-def _kernel_ridge(model: KernelRidge, fit: Fit, transform: Transform, weight_unit: float) -> ClosedForm | None:
+def _kernel_ridge(model: KernelRidge, fit: FittedRows, transform: Transform, weight_unit: float) -> ClosedForm | None:
     if np.size(model.alpha) != 1 or model.kernel == "precomputed" or len(model.X_fit_) != len(fit):
         return None
     named = {"gamma": model.gamma, "degree": model.degree, "coef0": model.coef0}
@@ -143,17 +143,21 @@ def _kernel_ridge(model: KernelRidge, fit: Fit, transform: Transform, weight_uni
         points = _dense(transform(x))
         return between(points, points)
 
-    gram = RowGram(fit, between(rows, rows), Prior(with_rows, among), intercept=False)
+    gram = RowGram(fit, between(rows, rows), PriorCovariance(with_rows, among), intercept=False)
     return ClosedForm(RowSpace(fit, gram, np.sum(model.alpha) / weight_unit or 1e-12), "the model is kernel ridge")
 
 
-def _gaussian_process(model: GaussianProcessRegressor, fit: Fit, transform: Transform, _: float) -> ClosedForm | None:
+def _gaussian_process(
+    model: GaussianProcessRegressor, fit: FittedRows, transform: Transform, _: float
+) -> ClosedForm | None:
     if len(getattr(model, "X_train_", ())) != len(fit):
         return None
-    return ClosedForm(Posterior(fit, model, transform), "the model is a Gaussian process with its settings held fixed")
+    return ClosedForm(
+        GaussianProcessKernels(fit, model, transform), "the model is a Gaussian process with its settings held fixed"
+    )
 
 
-def _neighbours(model: KNeighborsRegressor, fit: Fit, transform: Transform, _: float) -> ClosedForm | None:
+def _neighbours(model: KNeighborsRegressor, fit: FittedRows, transform: Transform, _: float) -> ClosedForm | None:
     if callable(model.weights) or model.n_samples_fit_ != len(fit):
         return None
 
@@ -164,10 +168,10 @@ def _neighbours(model: KNeighborsRegressor, fit: Fit, transform: Transform, _: f
         np.put_along_axis(weights, nearest, shares / shares.sum(1, keepdims=True), 1)
         return weights
 
-    return ClosedForm(Written(fit, kernel), "the model averages its nearest neighbours", adaptive=True)
+    return ClosedForm(ExplicitKernels(fit, kernel), "the model averages its nearest neighbours", adaptive=True)
 
 
-def _trees(model: Any, fit: Fit, transform: Transform, _: float) -> ClosedForm | None:
+def _trees(model: Any, fit: FittedRows, transform: Transform, _: float) -> ClosedForm | None:
     """Each tree averages the rows in a leaf, counting each as often as it was drawn."""
     trees = getattr(model, "estimators_", [model])
     if getattr(model, "bootstrap", False):
@@ -186,18 +190,18 @@ def _trees(model: Any, fit: Fit, transform: Transform, _: float) -> ClosedForm |
 
     drawn = in_leaves(fit.x, counts)
     shares = (drawn * (1 / np.maximum(drawn.sum(0), 1e-300) / len(trees))).T.tocsr()
-    kernels = Written(fit, lambda x: (in_leaves(x, np.ones((len(x), len(trees)))) @ shares).toarray())
+    kernels = ExplicitKernels(fit, lambda x: (in_leaves(x, np.ones((len(x), len(trees)))) @ shares).toarray())
     note = "The splits are held fixed. Choosing them uses more degrees of freedom, which method='perturb' counts."
     return ClosedForm(kernels, "the model averages the rows in each leaf", adaptive=True, checks=(note,))
 
 
-def _local(model: LocalRegression, fit: Fit, transform: Transform, _: float) -> ClosedForm | None:
+def _local(model: LocalRegression, fit: FittedRows, transform: Transform, _: float) -> ClosedForm | None:
     if len(model.y_) != len(fit):
         return None
-    return ClosedForm(Written(fit, lambda x: model.kernel(transform(x))), "the model is a local regression")
+    return ClosedForm(ExplicitKernels(fit, lambda x: model.kernel(transform(x))), "the model is a local regression")
 
 
-BUILDERS: list[tuple[Any, Callable[[Any, Fit, Transform, float], ClosedForm | None]]] = [
+BUILDERS: list[tuple[Any, Callable[[Any, FittedRows, Transform, float], ClosedForm | None]]] = [
     ((LinearRegression, Ridge, RidgeCV, BayesianRidge), _fixed_basis),
     (KernelRidge, _kernel_ridge),
     (GaussianProcessRegressor, _gaussian_process),

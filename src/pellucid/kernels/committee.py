@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from pellucid.data.columns import Array, Positions
-from pellucid.kernels.base import Fit, Kernels, LeftOut
+from pellucid.kernels.base import FittedRows, Kernels, LeftOut
 
 
 class Committee(Kernels):
-    def __init__(self, fit: Fit, members: Sequence[Kernels]) -> None:
+    def __init__(self, fit: FittedRows, members: Sequence[Kernels]) -> None:
         self.fit, self._members = fit, members
 
     def kernel(self, x: Array) -> Array:
@@ -36,8 +36,8 @@ class Committee(Kernels):
     def apply(self, targets: Array) -> Array:
         return self._mean(lambda member: member.apply(targets))
 
-    def pull_back(self, loads: Array) -> Array:
-        return self._mean(lambda member: member.pull_back(loads))
+    def pull_back(self, coefficients: Array) -> Array:
+        return self._mean(lambda member: member.pull_back(coefficients))
 
     def effective_parameters(self) -> dict[str, float]:
         counts = [member.effective_parameters() for member in self._members]

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from pellucid.data.columns import Array, Positions
 from pellucid.errors import PellucidError
-from pellucid.kernels.base import Fit, LeftOut, leave_rows_out
+from pellucid.kernels.base import FittedRows, LeftOut, leave_rows_out
 from pellucid.kernels.weight_space import FLOOR, Features, WeightSpace, factored
 from pellucid.network.jacobian import Jacobian
 from pellucid.network.network import Network
@@ -23,39 +23,42 @@ SAMPLE_ROWS_A_WEIGHT = 3
 NEAR = 0.01  # how far a minimum's cost may be from the true one, in units of the noise's variance
 
 
-class Cost:
+class TrainingCost:
     """`Σ weight (residual / unit)² + Σ decay w²` for one network, around its trained weights.
 
     `fits` holds the rows of each of the network's columns that has targets. Without `decay`, one for each parameter
-    tensor is inferred: at a minimum, it is what balances the pull of the residuals. With a mask of `biases`, the
-    decay is taken off them if that balances it far better: scikit-learn and Keras leave them free, unlike PyTorch.
+    tensor is inferred: at a minimum, it is what balances the gradient of the squared error. With a mask of `biases`,
+    the decay is taken off them if that balances it far better: scikit-learn and Keras leave them free, unlike PyTorch.
     """
 
     def __init__(
         self,
         network: Network,
-        fits: Mapping[int, Fit],
+        fits: Mapping[int, FittedRows],
         decay: Tensor | None,
         n_jobs: int | None = None,
         biases: Tensor | None = None,
     ) -> None:
         self.network, self.fits, self.n_jobs, device = network, fits, n_jobs, network.device
-        any_fit = next(iter(fits.values()))
-        self._x, self._root = any_fit.x, tensor(np.sqrt(any_fit.weights), device)
+        first = next(iter(fits.values()))
+        self._x, self._root = first.x, tensor(np.sqrt(first.weights), device)
         self._residuals = {
             k: self._root * tensor(fit.residuals, device) / network.output_units[k] for k, fit in fits.items()
         }
         weights = network.weights
-        pull = torch.zeros_like(weights)
+        gradient = torch.zeros_like(weights)
         for column, rows, jacobian in self._jacobians():
-            pull += jacobian.transposed_times(self._residuals[column][rows])
+            gradient += jacobian.transposed_times(self._residuals[column][rows])
         if decay is None:
             tensors = network.tensor_of_weight
-            levels = sums_by(tensors, weights * pull) / (sums_by(tensors, weights.square()) + 1e-300)
+            levels = sums_by(tensors, weights * gradient) / (sums_by(tensors, weights.square()) + 1e-300)
             decay = levels.clamp(min=0)[tensors]
-        elif biases is not None and 2 * (pull - decay * ~biases * weights).norm() < (pull - decay * weights).norm():
+        elif (
+            biases is not None
+            and 2 * (gradient - decay * ~biases * weights).norm() < (gradient - decay * weights).norm()
+        ):
             decay = decay * ~biases
-        self.decay, self._downhill = decay, pull - decay * weights
+        self.decay, self._descent = decay, gradient - decay * weights
         squares = torch.cat(list(self._residuals.values())).square()
         self._noise = max(float(squares.mean()), 1e-24)
 
@@ -63,13 +66,13 @@ class Cost:
         """Whether Newton's step would gain next to nothing. A step straight downhill often shows otherwise."""
         if self.steepest_gain > 10 * NEAR or self._sampled_gain() > 10 * NEAR or self._exact_factor is None:
             return False
-        step = torch.linalg.solve_triangular(self._exact_factor, self._downhill[:, None], upper=False)
+        step = torch.linalg.solve_triangular(self._exact_factor, self._descent[:, None], upper=False)
         return float(step.square().sum()) <= NEAR * self._noise
 
     @cached_property
     def steepest_gain(self) -> float:
         """What one step straight downhill would save, in units of the noise's variance."""
-        return self._gain_along(self._downhill)
+        return self._gain_along(self._descent)
 
     def _sampled_gain(self) -> float:
         """The same, for the step that the curvature of some rows points out. On a long table it spares the Hessian."""
@@ -81,30 +84,32 @@ class Cost:
             reduce(torch.add, (self._jacobian(k, rows).weight_gram() for k in self.fits)) * len(self._x) / sample
         )
         factor = factored(curvature, self.decay + 1e-8 * curvature.diagonal().max())
-        return self._gain_along(torch.cholesky_solve(self._downhill[:, None], factor)[:, 0])
+        return self._gain_along(torch.cholesky_solve(self._descent[:, None], factor)[:, 0])
 
     def _gain_along(self, step: Tensor) -> float:
-        bend = sum(float(jacobian.times(step).square().sum()) for _, _, jacobian in self._jacobians())
-        return float(step @ self._downhill) ** 2 / (self._noise * (bend + float(self.decay @ step.square())) + 1e-300)
+        curvature = sum(float(jacobian.times(step).square().sum()) for _, _, jacobian in self._jacobians())
+        return float(step @ self._descent) ** 2 / (
+            self._noise * (curvature + float(self.decay @ step.square())) + 1e-300
+        )
 
     @property
     def definite(self) -> bool:
         return self._exact_factor is not None
 
-    def kernels(self, column: int) -> "Exact":
+    def kernels(self, column: int) -> "HessianKernels":
         unit = self.network.output_units[column]
 
         def features(x: Array) -> Tensor:
             return self.network.linearise(tensor(x, self.network.device), column)[1].scaled(1 / unit).matrix()
 
-        return Exact(self.fits[column], features, self)
+        return HessianKernels(self.fits[column], features, self)
 
     @cached_property
     def factor(self) -> Tensor:
         """Of H. Where H is indefinite, of H without the curvature that points downward, so that 0 <= S <= 1."""
         if self._exact_factor is not None:
             return self._exact_factor
-        values, vectors = torch.linalg.eigh(torch.diag(self.decay) - self._bend)
+        values, vectors = torch.linalg.eigh(torch.diag(self.decay) - self._second_order)
         return factored(self.gauss_newton + (vectors * values.clamp(min=0)) @ vectors.T, self._floor)
 
     @cached_property
@@ -117,12 +122,14 @@ class Cost:
         return self._total(lambda share: reduce(Tensor.add_, (j.weight_gram() for _, _, j in self._jacobians(share))))
 
     @cached_property
-    def _bend(self) -> Tensor:
-        pulls = self._root.new_zeros(len(self._root), len(self.network.output_units))
+    def _second_order(self) -> Tensor:
+        coefficients = self._root.new_zeros(len(self._root), len(self.network.output_units))
         for column, residuals in self._residuals.items():
-            pulls[:, column] = self._root * residuals / self.network.output_units[column]
+            coefficients[:, column] = self._root * residuals / self.network.output_units[column]
         return self._total(
-            lambda share: self.network.weighted_hessian(tensor(self._x[share], pulls.device), pulls[share])
+            lambda share: self.network.weighted_hessian(
+                tensor(self._x[share], coefficients.device), coefficients[share]
+            )
         )
 
     def _total(self, of_share: Callable[[slice], Tensor]) -> Tensor:
@@ -136,7 +143,7 @@ class Cost:
 
     @cached_property
     def _exact_factor(self) -> Tensor | None:
-        return cholesky(self.gauss_newton - self._bend, self.decay + self._floor)
+        return cholesky(self.gauss_newton - self._second_order, self.decay + self._floor)
 
     def _jacobians(self, share: slice | None = None) -> Iterator[tuple[int, slice, Jacobian]]:
         blocks = blocks_of(share or slice(0, len(self._x)), 2 * self.network.row_size)
@@ -147,8 +154,8 @@ class Cost:
         return jacobian.scaled(self._root[rows] / self.network.output_units[column])
 
 
-class Exact(WeightSpace):
-    def __init__(self, fit: Fit, features: Features, cost: Cost) -> None:
+class HessianKernels(WeightSpace):
+    def __init__(self, fit: FittedRows, features: Features, cost: TrainingCost) -> None:
         super().__init__(fit, features, cost.factor, n_jobs=cost.n_jobs)
         self._cost = cost
 

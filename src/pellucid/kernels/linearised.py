@@ -12,8 +12,8 @@ from torch import Tensor
 
 from pellucid.checks import Checks
 from pellucid.data.columns import Array
-from pellucid.kernels.base import Fit, Kernels
-from pellucid.kernels.row_space import Prior, RowGram, RowSpace
+from pellucid.kernels.base import FittedRows, Kernels
+from pellucid.kernels.row_space import PriorCovariance, RowGram, RowSpace
 from pellucid.kernels.spectrum import Projection
 from pellucid.kernels.weight_space import Features, WeightSpace, factored, moments
 from pellucid.network.jacobian import Jacobian
@@ -29,10 +29,10 @@ LEADING = 0.05  # of the landmarks
 
 
 @dataclass(frozen=True, eq=False)
-class Tangent:
+class TangentKernel:
     """A network's tangent kernel on its rows, ready for any damping."""
 
-    fit: Fit
+    fit: FittedRows
     projection: Projection
     kernels: Callable[[float], Kernels]
     neglected: float = 0.0  # the trace of what a low-rank form leaves out
@@ -49,7 +49,9 @@ class Tangent:
         )
 
 
-def tangent(network: Network, fit: Fit, metric: Tensor | None = None, n_jobs: int | None = None) -> Tangent:
+def tangent(
+    network: Network, fit: FittedRows, metric: Tensor | None = None, n_jobs: int | None = None
+) -> TangentKernel:
     """For a network of one output. `metric` is each weight's decay, relative to the damping."""
 
     def jacobian(x: Array) -> Jacobian:
@@ -62,13 +64,15 @@ def tangent(network: Network, fit: Fit, metric: Tensor | None = None, n_jobs: in
     return _in_rows(fit, jacobian) if len(fit) <= LARGEST_SIDE else _low_rank(fit, jacobian, n_jobs)
 
 
-def _centred_targets(fit: Fit) -> Array:
+def _centred_targets(fit: FittedRows) -> Array:
     """Targets and predictions, each less its mean, in a unit that cannot overflow. Shape (rows, 2)."""
     both = np.column_stack([fit.y, fit.fitted])
     return (both - np.average(both, 0, fit.weights)) / (spread(fit.y, fit.weights) or 1)
 
 
-def _in_weights(fit: Fit, features: Features, width: int, n_jobs: int | None, mixing: Tensor | None = None) -> Tangent:
+def _in_weights(
+    fit: FittedRows, features: Features, width: int, n_jobs: int | None, mixing: Tensor | None = None
+) -> TangentKernel:
     """With a lower triangular `mixing` T, the slopes are `features T⁻ᵀ`. T is applied to the sums, not to each row."""
     rough = features(fit.x[:: max(len(fit) // 256, 1)]).mean(0)  # taken off first, to keep the digits of the rest
     columns = np.c_[np.ones(len(fit)), _centred_targets(fit)]
@@ -83,25 +87,27 @@ def _in_weights(fit: Fit, features: Features, width: int, n_jobs: int | None, mi
         factor = factor if mixing is None else product(mixing, factor)
         return WeightSpace(fit, features, factor, centre=rough + offset, n_jobs=n_jobs)
 
-    return Tangent(fit, Projection(squares, sums[:, 1:].T, of_weights=True), kernels)
+    return TangentKernel(fit, Projection(squares, sums[:, 1:].T, of_weights=True), kernels)
 
 
-def _in_rows(fit: Fit, jacobian: Callable[[Array], Jacobian]) -> Tangent:
+def _in_rows(fit: FittedRows, jacobian: Callable[[Array], Jacobian]) -> TangentKernel:
     at_rows = jacobian(fit.x)
 
     def with_rows(x: Array) -> tuple[Tensor, Tensor]:
         at_points = jacobian(x)
         return at_points.row_gram(at_rows), at_points.row_norms()
 
-    gram = RowGram(fit, at_rows.row_gram(), Prior(with_rows, lambda x: jacobian(x).row_gram()), intercept=True)
-    return Tangent(
+    gram = RowGram(
+        fit, at_rows.row_gram(), PriorCovariance(with_rows, lambda x: jacobian(x).row_gram()), intercept=True
+    )
+    return TangentKernel(
         fit,
         Projection(gram.matrix, gram.root * tensor(_centred_targets(fit).T, gram.root.device), of_weights=False),
         lambda damping: RowSpace(fit, gram, damping),
     )
 
 
-def _low_rank(fit: Fit, jacobian: Callable[[Array], Jacobian], n_jobs: int | None) -> Tangent:
+def _low_rank(fit: FittedRows, jacobian: Callable[[Array], Jacobian], n_jobs: int | None) -> TangentKernel:
     """Nyström's form: the slopes projected on those of some rows, which is `K(x, landmarks) L⁻ᵀ`.
 
     Solving with L for every row would take a third of the time, and squaring K without it would lose half the digits.

@@ -12,14 +12,14 @@ from pellucid.checks import Checks, Concern
 from pellucid.data.columns import Array
 from pellucid.data.dataset import Dataset
 from pellucid.errors import PellucidError
-from pellucid.kernels.base import Choice, Fit, Foreign, Kernels, Predict
+from pellucid.kernels.base import ExternalNetwork, FittedRows, KernelEstimate, Kernels, Predict
 from pellucid.kernels.committee import Committee
-from pellucid.kernels.hessian import Cost
+from pellucid.kernels.hessian import TrainingCost
 from pellucid.kernels.linearised import tangent
 from pellucid.kernels.perturbation import Perturbation
 from pellucid.kernels.provenance import CHANCE_DEPLETION, made_the_scaler, reconstruct
 from pellucid.kernels.retraining import Retraining, predictions
-from pellucid.kernels.settings import Settings
+from pellucid.kernels.settings import SmootherOptions
 from pellucid.kernels.weight_space import ridge
 from pellucid.network.graph import Graph
 from pellucid.network.model import Holdout, Member, Model
@@ -32,14 +32,14 @@ AUTO_HESSIAN_WEIGHTS = 5000
 
 def known_rows(model: Model, data: Dataset) -> np.ndarray | None:
     """A mask of the rows that trained the model, if they are all here and its fingerprint can tell them apart."""
-    known = data.among(model.fingerprint) if model.fingerprint else np.full(len(data), np.nan)
+    known = _looked_up(model, data)
     if np.isnan(known).any() or known.all() or not known.any():
         return None
     return known == 1 if data.take(np.flatnonzero(known)).fingerprint() == model.fingerprint else None
 
 
-def network_choices(model: Model, data: Dataset, settings: Settings) -> list[Choice]:
-    """A Choice for each of the data's outputs. `settings.rows` is a word here, and no mask."""
+def network_estimates(model: Model, data: Dataset, settings: SmootherOptions) -> list[KernelEstimate]:
+    """An estimate for each of the data's outputs. `settings.rows` is a word here, and no mask."""
     share = _known_share(model, data)
     if settings.rows == "auto" and share == 1:
         settings = replace(settings, rows="training")
@@ -49,48 +49,53 @@ def network_choices(model: Model, data: Dataset, settings: Settings) -> list[Cho
         checks = (Concern(f"{said} Give all the training rows, or only new ones."),)
     places = [model.outputs.index(name) for name in data.outputs]
     targets = {place: model.links[place].apply(y) for place, y in zip(places, data.y.T, strict=True)}
-    studies = [
-        _Study.of(member.to(settings.device), data, targets, settings)
+    members = [
+        _MemberOnRows.of(member.to(settings.device), data, targets, settings)
         for member in model.members
         if set(member.outputs) & {*places}
     ]
-    choices = []
+    estimates = []
     for place in places:
-        committee = [(study, study.member.outputs.index(place)) for study in studies if place in study.member.outputs]
-        choice = _of_committee(committee, settings, share)
-        choices.append(replace(choice, checks=(*choice.checks, *checks)))
-    return choices
+        committee = [(each, each.member.outputs.index(place)) for each in members if place in each.member.outputs]
+        estimate = _of_committee(committee, settings, share)
+        estimates.append(replace(estimate, checks=(*estimate.checks, *checks)))
+    return estimates
+
+
+def _looked_up(model: Model, data: Dataset) -> Array:
+    return data.among(model.fingerprint) if model.fingerprint else np.full(len(data), np.nan)
 
 
 def _known_share(model: Model, data: Dataset) -> float | None:
     """The share of these rows that the model knows as its own, or None if too few of them can be looked up."""
-    known = data.among(model.fingerprint) if model.fingerprint else np.full(len(data), np.nan)
+    known = _looked_up(model, data)
     return float(np.nanmean(known)) if np.isfinite(known).sum() >= min(5, len(data)) else None
 
 
-def _of_committee(committee: Sequence[tuple["_Study", int]], settings: Settings, share: float | None) -> Choice:
+def _of_committee(
+    committee: Sequence[tuple["_MemberOnRows", int]], settings: SmootherOptions, share: float | None
+) -> KernelEstimate:
     """For one output: each network that predicts it, with its column."""
-    at_minimum = settings.method in ("auto", "perturb") and all(study.at_minimum() for study, _ in committee)
-    choice = _averaged(
-        [study.choice(column, at_minimum or settings.method == "hessian") for study, column in committee]
+    matters = settings.method in ("auto", "perturb") or (settings.method == "hessian" and settings.rows == "auto")
+    at_minimum = matters and all(each.at_minimum() for each, _ in committee)
+    estimate = _averaged(
+        [each.estimate(column, at_minimum or settings.method == "hessian") for each, column in committee]
     )
     if settings.rows == "held-out":
-        return replace(choice, held_out=True)
-    members, fit = [study.member for study, _ in committee], choice.kernels.fit
-    if settings.method == "hessian" and settings.rows == "auto":
-        at_minimum = all(study.at_minimum() for study, _ in committee)
-    choice = replace(choice, certain=settings.rows == "training" or at_minimum)  # other rows have another minimum
+        return replace(estimate, held_out=True)
+    members, fit = [each.member for each, _ in committee], estimate.kernels.fit
+    estimate = replace(estimate, certain=settings.rows == "training" or at_minimum)  # other rows have another minimum
 
     def linear() -> Kernels:
-        return _averaged([study.linear(column, at_minimum) for study, column in committee]).kernels
+        return _averaged([each.linear(column, at_minimum) for each, column in committee]).kernels
 
-    if share == 0 and not choice.certain and reconstruct(linear(), fit.copy_codes).depletion < CHANCE_DEPLETION:
-        return replace(choice, held_out=True, certain=True, checks=())  # else they may be its own rows, rounded
-    if (share or 0) > 0.5 or (choice.certain and all(member.decay is not None for member in members)):
-        return replace(choice, holdout=_pooled(members))
-    scaler = not choice.certain and all(made_the_scaler(member.network, fit.x) for member in members)
+    if share == 0 and not estimate.certain and reconstruct(linear(), fit.copy_codes).depletion < CHANCE_DEPLETION:
+        return replace(estimate, held_out=True, certain=True, checks=())  # else they may be its own rows, rounded
+    if (share or 0) > 0.5 or (estimate.certain and all(member.decay is not None for member in members)):
+        return replace(estimate, holdout=_pooled(members))
+    scaler = not estimate.certain and all(made_the_scaler(member.network, fit.x) for member in members)
     weights = max(len(member.network.weights) for member in members)
-    return replace(choice, foreign=Foreign(linear, weights, at_minimum, scaler, settings.seed))
+    return replace(estimate, external=ExternalNetwork(linear, weights, at_minimum, scaler, settings.seed))
 
 
 def _pooled(members: Sequence[Member]) -> Holdout | None:
@@ -99,7 +104,7 @@ def _pooled(members: Sequence[Member]) -> Holdout | None:
     return Holdout(sizes, tried[0][0].grouped) if tried else None
 
 
-def _averaged(members: Sequence[Choice]) -> Choice:
+def _averaged(members: Sequence[KernelEstimate]) -> KernelEstimate:
     if len(members) == 1:
         return members[0]
     fit = replace(members[0].kernels.fit, predict=partial(_mean, [member.kernels.fit.predict for member in members]))
@@ -115,19 +120,21 @@ def _mean(members: Sequence[Predict], x: Array) -> Array:
 
 
 @dataclass(eq=False)
-class _Study:
+class _MemberOnRows:
     """One network beside the rows. Its outputs share one cost."""
 
     member: Member
-    fits: dict[int, Fit]  # by the network's column
-    settings: Settings
+    fits: dict[int, FittedRows]  # by the network's column
+    settings: SmootherOptions
     _at_minimum: bool | None = None
-    _linearisations: dict[int, tuple[Choice, Tensor]] = field(default_factory=dict)
+    _linearisations: dict[int, tuple[KernelEstimate, Tensor]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, member: Member, data: Dataset, targets: dict[int, Array], settings: Settings) -> "_Study":
+    def of(cls, member: Member, data: Dataset, targets: dict[int, Array], settings: SmootherOptions) -> "_MemberOnRows":
         fits = {
-            column: Fit(data.x, targets[place], data.weights, partial(predictions, member.network.column(column)))
+            column: FittedRows(
+                data.x, targets[place], data.weights, partial(predictions, member.network.column(column))
+            )
             for column, place in enumerate(member.outputs)
             if place in targets
         }
@@ -139,10 +146,10 @@ class _Study:
         return cls(member, fits, settings)
 
     @cached_property
-    def cost(self) -> Cost:
+    def cost(self) -> TrainingCost:
         named = self.settings.weight_decay is not None and self.member.decay is None
         biases = _biases(self.member.network) if named else None
-        return Cost(self.member.network, self.fits, self._known_decay(), self.settings.n_jobs, biases)
+        return TrainingCost(self.member.network, self.fits, self._known_decay(), self.settings.n_jobs, biases)
 
     def at_minimum(self) -> bool:
         if self._at_minimum is None:
@@ -151,34 +158,34 @@ class _Study:
             self._at_minimum = possible and self.settings.rows != "held-out" and self.cost.at_minimum()
         return self._at_minimum
 
-    def choice(self, column: int, exact: bool) -> Choice:
+    def estimate(self, column: int, exact: bool) -> KernelEstimate:
         if self.settings.method == "frozen":
             return self._frozen(column)
         if self.settings.method == "perturb":
             return self._perturbed(column, exact and len(self.member.outputs) == 1)
-        choice = self.linear(column, exact)
+        estimate = self.linear(column, exact)
         if len(self.member.outputs) > 1:
             shared = (
                 "The outputs share layers. Each one's kernels show its slope in its own targets, not in the others'."
             )
-            return replace(choice, checks=(*choice.checks, shared))
-        return choice
+            return replace(estimate, checks=(*estimate.checks, shared))
+        return estimate
 
-    def linear(self, column: int, exact: bool) -> Choice:
+    def linear(self, column: int, exact: bool) -> KernelEstimate:
         return self._exact(column) if exact else self._linearised(column)[0]
 
     def _known_decay(self) -> Tensor | None:
         given = self.settings.weight_decay
         return self.member.decay if given is None else self.member.decay_at(given)
 
-    def _exact(self, column: int) -> Choice:
+    def _exact(self, column: int) -> KernelEstimate:
         checks: Checks = ()
         if (known := self._known_decay()) is None:
             checks += (f"The weight decay was inferred from the gradient: up to {float(self.cost.decay.max()):.3g}.",)
         elif not torch.equal(self.cost.decay, known):
             checks += ("The gradient shows that the weight decay left the biases free, as scikit-learn's does.",)
         if self.settings.method == "auto":
-            return Choice(
+            return KernelEstimate(
                 self.cost.kernels(column), "hessian", "the weights are at a minimum of the cost", checks=checks
             )
         if not self.cost.definite:
@@ -190,15 +197,15 @@ class _Study:
             )
         elif not self.cost.at_minimum():
             checks += (Concern("The weights are not at a minimum, so the Hessian's kernels are only approximate."),)
-        return Choice(self.cost.kernels(column), "hessian", "it was asked for", checks=checks)
+        return KernelEstimate(self.cost.kernels(column), "hessian", "it was asked for", checks=checks)
 
-    def _linearised(self, column: int) -> tuple[Choice, Tensor]:
+    def _linearised(self, column: int) -> tuple[KernelEstimate, Tensor]:
         """Also returns the decay that its damping amounts to."""
         if column not in self._linearisations:
             self._linearisations[column] = self._linearise(column)
         return self._linearisations[column]
 
-    def _linearise(self, column: int) -> tuple[Choice, Tensor]:
+    def _linearise(self, column: int) -> tuple[KernelEstimate, Tensor]:
         fit, settings, known = self.fits[column], self.settings, self._known_decay()
         least = float(known[known > 0].min()) if known is not None and known.any() else 0.0
         metric = (known / least).clamp(min=1) if known is not None and least else None
@@ -214,13 +221,13 @@ class _Study:
                 "intervals are then close to those of retraining, but a single kernel is only a rough guide.",
             )
         reason = "the weights are not at a minimum" if self.member.network.smooth else "the network has kinks"
-        choice = Choice(
+        estimate = KernelEstimate(
             found.kernels(damping), "linearised", reason if settings.method == "auto" else "it was asked for",
             checks=checks,
         )  # fmt: skip
-        return choice, damping * (torch.ones_like(self.member.network.weights) if metric is None else metric)
+        return estimate, damping * (torch.ones_like(self.member.network.weights) if metric is None else metric)
 
-    def _perturbed(self, column: int, exact: bool) -> Choice:
+    def _perturbed(self, column: int, exact: bool) -> KernelEstimate:
         fit, settings, network = self.fits[column], self.settings, self.member.network.column(column)
         noise = max(rms(fit.residuals, fit.weights), 1e-3 * spread(fit.y, fit.weights))
         if exact:
@@ -232,9 +239,9 @@ class _Study:
                 decay = decay * (self.member.decay > 0).clamp(min=1e-6)  # the intercept stays free
             retrain, step = Retraining(network, fit, decay, anchored=True), noise
             reason = "it was asked for; the network is at no minimum, so retraining is tied to its present weights"
-        return Choice(Perturbation(fit, retrain, step, settings.seed, settings.n_jobs), "perturb", reason)
+        return KernelEstimate(Perturbation(fit, retrain, step, settings.seed, settings.n_jobs), "perturb", reason)
 
-    def _frozen(self, column: int) -> Choice:
+    def _frozen(self, column: int) -> KernelEstimate:
         network, fit, known = self.member.network.column(column), self.fits[column], self._known_decay()
         last = _output_weights(network)
         penalty = float(known[last].max()) if known is not None else 0.0
@@ -244,7 +251,7 @@ class _Study:
 
         reason = "it was asked for; only the weights that feed the output may move"
         kernels = ridge(fit, features, penalty, intercept=True, n_jobs=self.settings.n_jobs)
-        return Choice(kernels, "frozen", reason)
+        return KernelEstimate(kernels, "frozen", reason)
 
 
 def _biases(network: Network) -> Tensor | None:

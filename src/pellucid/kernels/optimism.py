@@ -11,18 +11,18 @@ import numpy as np
 from scipy import special
 
 from pellucid.data.columns import Array, Positions
-from pellucid.kernels.base import Choice, Fit, LeftOut
+from pellucid.kernels.base import FittedRows, KernelEstimate, LeftOut
 from pellucid.kernels.provenance import CHANCE_DEPLETION, Reconstruction, reconstruct
 from pellucid.kernels.reference import reference
 
 LEVELS = np.linspace(0.4, 0.96, 15)  # of the quantiles that are compared
-FEW = 0.15  # degrees of freedom for each row, up to which the kernels need no second opinion
+FEW = 0.15  # degrees of freedom for each row, up to which the kernels need no reference
 WELL_REBUILT = 0.25  # the same, for the error of the kernels' reconstruction over the residuals
 ESTIMATE_ROWS = 40  # the number of held-out rows whose errors are as sure as an estimate from training rows
 
 
 @dataclass(frozen=True, eq=False)
-class Corrected:
+class CorrectedResiduals:
     residuals: Array
     seen: float = 1.0  # how far the residuals look like those of training rows, from 0 to 1
 
@@ -49,47 +49,51 @@ def toward_held_out(residuals: Array, weights: Array, held_out: Array, held_out_
     return residuals * ratio ** (len(held_out) / (len(held_out) + ESTIMATE_ROWS))
 
 
-def corrected(choice: Choice, found: LeftOut, groups: Positions | None) -> Corrected:
+def corrected(estimate: KernelEstimate, found: LeftOut, groups: Positions | None) -> CorrectedResiduals:
     """For a network from elsewhere. `found` is what its kernels give."""
-    assert choice.foreign is not None
-    fit = choice.kernels.fit
-    if choice.foreign.weights < FEW * fit.distinct / 2:
-        return Corrected(found.residuals)
+    assert estimate.external is not None
+    fit = estimate.kernels.fit
+    if estimate.external.weights < FEW * fit.distinct / 2:
+        return CorrectedResiduals(found.residuals)
     units = fit.copy_codes if groups is None else groups
-    kernels = choice.foreign.kernels()
-    rebuilt = None if choice.foreign.at_minimum else reconstruct(kernels, units)
-    used, misfit = kernels.dof / fit.distinct, 0.0 if rebuilt is None else min(rebuilt.error, 1)
+    kernels = estimate.external.kernels()
+    rebuilt = None if estimate.external.at_minimum else reconstruct(kernels, units)
+    used, misfit = kernels.dof / fit.distinct, 0.0 if rebuilt is None else rebuilt.error
     if used < FEW and misfit < WELL_REBUILT:
-        return Corrected(found.residuals)
+        return CorrectedResiduals(found.residuals)
 
-    other = reference(fit, units, choice.foreign.seed)
+    other = reference(fit, units, estimate.external.seed)
     plain, by_kernels, by_reference = (
         quantiles(fit.residuals, fit.weights), quantiles(found.residuals, fit.weights), quantiles(other.errors)
     )  # fmt: skip
-    # The kernels may be off by as much again as they correct. Far beyond that, it is the reference that is poor.
-    doubt = misfit / 2 - np.log(1 - min(used, 0.99))
-    believed = _ramp(np.log(by_reference.mean() / by_kernels.mean()) / doubt, 2, 1)
+    # The kernels may be off by as much again as they correct. Far beyond that, it is the reference that is poor: in
+    # its own errors, or, with twice the allowance, in the points at which it met the network.
+    doubt, own = misfit / 2 - np.log(1 - min(used, 0.99)), quantiles(other.left_out, fit.weights)
+    excess = np.log([own.mean(), by_reference.mean()]) - np.log(by_kernels.mean())
+    believed = _ramp(max(excess[0], excess[1] / 2) / doubt, 2, 1)
     if_seen = np.maximum(by_kernels ** (1 - believed) * by_reference**believed, plain)
     seen = 1.0
-    if rebuilt is not None and not (choice.certain or choice.foreign.made_scaler):
+    if rebuilt is not None and not (estimate.certain or estimate.external.made_scaler):
         seen = _seen(fit, rebuilt, other.left_out, plain.mean() / if_seen.mean())
     wanted = np.hypot(np.sqrt(seen) * if_seen, np.sqrt(1 - seen) * plain)
     leverage = 1 - plain.mean() / wanted.mean()  # a left-out residual e is `r + h e`
     rough = fit.residuals + leverage * (believed * other.left_out + (1 - believed) * found.residuals)
-    return Corrected(rough * factors(rough, fit.weights, wanted / quantiles(rough, fit.weights)), seen)
+    return CorrectedResiduals(rough * factors(rough, fit.weights, wanted / quantiles(rough, fit.weights)), seen)
 
 
-def _seen(fit: Fit, rebuilt: Reconstruction, by_reference: Array, share: float) -> float:
-    """How far the residuals' being only a `share` of the estimated error comes of training on these rows.
+def _seen(fit: FittedRows, rebuilt: Reconstruction, by_reference: Array, share: float) -> float:
+    """The residuals are only a `share` of the estimated error. How far is that because these rows trained the network?
 
-    The other cause would be that the network learned from other rows what these cannot teach. Any one of three signs
-    speaks against that, and each grows by degrees, so that no small change in the rows flips the result.
+    The other cause would be that it learned from other rows what these cannot teach. Any one of three signs speaks
+    against that. Each grows by degrees, so that no small change in the rows flips the result.
     """
-    gain = 1 - share**2
-    rebuilt_from_these = _ramp(rebuilt.error**2 / (gain + 1e-12), 0.7, 0.5)
+    depleted = _ramp(rebuilt.depletion / CHANCE_DEPLETION, 1, 2)
+    # What it learned elsewhere cannot be rebuilt from these targets, so on new rows this ratio is near 1 or above.
+    rebuilt_from_these = _ramp(rebuilt.error**2 / (1 - share**2 + 1e-12), 0.7, 0.5)
+    # It fits most rows far better than its kernels can predict them, and those know no more than the reference.
     plain, own, other = (np.median(np.abs(each)) + 1e-300 for each in (fit.residuals, rebuilt.left_out, by_reference))
-    interpolated = _ramp(np.log(own / plain) + min(np.log(own / other), 0), np.log(5), np.log(15))
-    return max(_ramp(rebuilt.depletion / CHANCE_DEPLETION, 1, 2), rebuilt_from_these, interpolated)
+    interpolated = _ramp(np.log(own) - np.log(plain) + min(np.log(own) - np.log(other), 0), np.log(2), np.log(5))
+    return max(depleted, rebuilt_from_these, interpolated)
 
 
 def _ramp(value: float, zero: float, one: float) -> float:

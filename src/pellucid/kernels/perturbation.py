@@ -10,7 +10,7 @@ import numpy as np
 
 from pellucid.data.columns import Array, Positions
 from pellucid.errors import PellucidError
-from pellucid.kernels.base import Fit, Kernels, Predict
+from pellucid.kernels.base import FittedRows, Kernels, Predict
 from pellucid.numerics.jobs import run_jobs
 
 MOST_ROWS = 5000  # each takes two trainings
@@ -39,7 +39,7 @@ class OneByOne:
 class Perturbation(Kernels):
     """Central differences. A kernel takes two trainings for each row; a random probe nudges all rows at once."""
 
-    def __init__(self, fit: Fit, retrain: Retrain, step: float, seed: int, n_jobs: int | None) -> None:
+    def __init__(self, fit: FittedRows, retrain: Retrain, step: float, seed: int, n_jobs: int | None) -> None:
         self.fit, self._retrain, self._seed, self._n_jobs = fit, retrain, seed, n_jobs
         self._steps, self._batch = step / np.sqrt(fit.weights), max(retrain.batch // 2, 1)
 
@@ -79,8 +79,8 @@ class Perturbation(Kernels):
     def apply(self, targets: Array) -> Array:
         return self._matrix @ targets
 
-    def pull_back(self, loads: Array) -> Array:
-        return self._matrix.T @ loads
+    def pull_back(self, coefficients: Array) -> Array:
+        return self._matrix.T @ coefficients
 
     def block(self, rows: Positions) -> Array:
         return self._matrix[np.ix_(rows, rows)]

@@ -21,7 +21,7 @@ CHANCE_DEPLETION = 1.0  # new rows seldom show more
 class Reconstruction:
     """What a smoother S makes of the targets and residuals. Training leaves S y near the fit, and S r near zero."""
 
-    error: float  # of `S y` as a stand-in for the predictions, over the size of the residuals
+    error: float  # of `S y` as a stand-in for the predictions, over the size of the residuals; at most 1
     left_out: Array  # the residuals of `S y`, each with its row left out
     depletion: float  # how far `rᵀ S r` lies below what new rows would give, in standard deviations
 
@@ -42,7 +42,7 @@ def reconstruct(kernels: Kernels, units: Positions) -> Reconstruction:
     smoothed = kernels.apply(np.c_[fit.y - centre, flipped])
     rebuilt, forms = centre + smoothed[:, 0], fit.weights @ (flipped * smoothed[:, 1:])
     return Reconstruction(
-        rms(rebuilt - fit.fitted, fit.weights) / (rms(fit.residuals, fit.weights) + 1e-300),
+        min(rms(rebuilt - fit.fitted, fit.weights) / (rms(fit.residuals, fit.weights) + 1e-300), 1.0),
         leave_rows_out(fit.y - rebuilt, kernels.leverage * fit.copies, fit).residuals,
         float((forms[1:].mean() - forms[0]) / (forms[1:].std(ddof=1) + 1e-9)),
     )

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pellucid.data.columns import Array, Positions
-from pellucid.kernels.base import Fit
+from pellucid.kernels.base import FittedRows
 from pellucid.numerics.gaussian_process import GaussianProcess, Matern
 from pellucid.numerics.new_points import points_like
 from pellucid.numerics.scores import spread
@@ -21,12 +21,12 @@ POINTS = 2000
 
 
 @dataclass(frozen=True, eq=False)
-class Reference:
+class ReferenceErrors:
     left_out: Array  # (rows,) the reference's own residuals
     errors: Array  # a sample of the model's errors on new rows, each times the root of its row's weight
 
 
-def reference(fit: Fit, units: Positions, seed: int) -> Reference:
+def reference(fit: FittedRows, units: Positions, seed: int) -> ReferenceErrors:
     """A new row is one of a new unit: `units` are codes of groups, or of copies."""
     rng, size = np.random.default_rng(seed), spread(fit.y, fit.weights) or 1.0
     centre, sizes = np.average(fit.y, weights=fit.weights), np.array([spread(column) or 1 for column in fit.x.T])
@@ -50,7 +50,7 @@ def reference(fit: Fit, units: Positions, seed: int) -> Reference:
     )  # the scales have seen the rows: Akaike's FPE
     own *= np.sqrt((1 + tuned) / (1 - tuned))
     both = np.r_[(own + gaps) * roots, (own - gaps) * roots]  # either sign is as likely
-    return Reference(left_out, both[np.isfinite(both)])
+    return ReferenceErrors(left_out, both[np.isfinite(both)])
 
 
 def _new_rows(x: Array, units: Positions, near: Positions, scales: Array, rng: np.random.Generator) -> Array:

@@ -15,11 +15,11 @@ from pellucid.data.categories import Indicator
 from pellucid.data.columns import Array, Positions
 from pellucid.data.dataset import Dataset
 from pellucid.errors import PellucidError
-from pellucid.kernels.base import Choice, Fit, Kernels, LeftOut, Predict
+from pellucid.kernels.base import FittedRows, KernelEstimate, Kernels, LeftOut, Predict
 from pellucid.kernels.closed_forms import closed_form
 from pellucid.kernels.intervals import INTERPOLATING
 from pellucid.kernels.perturbation import OneByOne, Perturbation
-from pellucid.kernels.settings import Settings
+from pellucid.kernels.settings import SmootherOptions
 from pellucid.numerics.jobs import run_jobs
 from pellucid.numerics.scores import rms, spread
 
@@ -100,7 +100,7 @@ class CrossValidated(Kernels):
 
     refits = True
 
-    def __init__(self, inner: Kernels, recipe: Recipe, settings: Settings) -> None:
+    def __init__(self, inner: Kernels, recipe: Recipe, settings: SmootherOptions) -> None:
         self.fit, self.inner, self._recipe, self._settings = inner.fit, inner, recipe, settings
 
     def kernel(self, x: Array) -> Array:
@@ -126,8 +126,8 @@ class CrossValidated(Kernels):
     def apply(self, targets: Array) -> Array:
         return self.inner.apply(targets)
 
-    def pull_back(self, loads: Array) -> Array:
-        return self.inner.pull_back(loads)
+    def pull_back(self, coefficients: Array) -> Array:
+        return self.inner.pull_back(coefficients)
 
     def left_out(self, groups: Positions | None) -> LeftOut:
         return LeftOut(self.fit.y - self._predicted, np.full(len(self.fit), self._typical_variance))
@@ -163,7 +163,7 @@ class CrossValidated(Kernels):
         return predicted
 
 
-def _predict_fold(recipe: Recipe, fit: Fit, test: np.ndarray) -> Array:
+def _predict_fold(recipe: Recipe, fit: FittedRows, test: np.ndarray) -> Array:
     return recipe(fit.y, np.flatnonzero(~test))(fit.x[test])
 
 
@@ -180,10 +180,10 @@ def _kept_positive(recipe: Recipe, targets: Array) -> Predict:
     return recipe(np.maximum(targets, recipe.data.y[:, recipe.output] / 2))
 
 
-def regressor_choices(
-    model: Any, train: Callable[..., Any] | None, data: Dataset, weight_unit: float, settings: Settings
-) -> list[Choice]:
-    """A Choice for each output of a scikit-learn regressor, or of whatever the user's `train` makes."""
+def regressor_estimates(
+    model: Any, train: Callable[..., Any] | None, data: Dataset, weight_unit: float, settings: SmootherOptions
+) -> list[KernelEstimate]:
+    """A KernelEstimate for each output of a scikit-learn regressor, or of whatever the user's `train` makes."""
     if settings.method not in ("auto", "perturb"):
         cause = "a training function" if train else f"{type(model).__name__}, which is no network"
         raise PellucidError(f"method={settings.method!r} cannot be used with {cause}. Use 'auto' or 'perturb'.")
@@ -202,15 +202,15 @@ def regressor_choices(
     return [_choice(model, recipe, settings, closed=train is None and settings.method == "auto") for recipe in recipes]
 
 
-def _choice(model: Any, recipe: Recipe, settings: Settings, closed: bool) -> Choice:
+def _choice(model: Any, recipe: Recipe, settings: SmootherOptions, closed: bool) -> KernelEstimate:
     data, y = recipe.data, recipe.data.y[:, recipe.output]
-    fit = Fit(data.x, y, data.weights, recipe(y) if model is None else recipe.predictor(model))
+    fit = FittedRows(data.x, y, data.weights, recipe(y) if model is None else recipe.predictor(model))
     noise = rms(fit.residuals, fit.weights)  # first, as it shows whether the model predicts these rows at all
     form = closed_form(model, fit, recipe.table, recipe.weight_unit) if closed else None
     if form is not None and (form.reproduces() or settings.rows == "held-out"):
         saturated = form.kernels.dof > INTERPOLATING * fit.distinct
         kernels = CrossValidated(form.kernels, recipe, settings) if form.adaptive or saturated else form.kernels
-        return Choice(kernels, "closed form", form.reason, settings.rows == "held-out", form.checks)
+        return KernelEstimate(kernels, "closed form", form.reason, settings.rows == "held-out", form.checks)
 
     step = max(noise, 0.05 * spread(y, fit.weights))  # a tiny step shows only chance jumps
     retrain = partial(_kept_positive, recipe) if y.min() >= 0 and not _takes_negatives(recipe, y - 3 * step) else recipe
@@ -221,4 +221,4 @@ def _choice(model: Any, recipe: Recipe, settings: Settings, closed: bool) -> Cho
     reason = "it was asked for" if settings.method == "perturb" else "the model's kernels have no closed form"
     checks = (f"Left-out residuals come from {FOLDS}-fold cross-validation.",)
     certain = settings.rows != "auto" or model is None or kernels.reproduced()
-    return Choice(kernels, "perturb", reason, held_out, checks, certain)
+    return KernelEstimate(kernels, "perturb", reason, held_out, checks, certain)

@@ -14,12 +14,12 @@ from pellucid.data.dataset import Dataset
 from pellucid.data.series import find_series
 from pellucid.display import Displayed, counted
 from pellucid.errors import PellucidError
-from pellucid.kernels.base import Choice, Fit, Kernels
+from pellucid.kernels.base import FittedRows, KernelEstimate, Kernels
 from pellucid.kernels.diagnostics import bias_variance, degrees_of_freedom, influence, reconstruction, shape
 from pellucid.kernels.intervals import Calibration
 from pellucid.kernels.perturbation import Perturbation
 from pellucid.kernels.significance import test_inputs
-from pellucid.kernels.subset import Subset
+from pellucid.kernels.subset import SubsetKernels
 from pellucid.kernels.suggestion import suggest
 from pellucid.network.links import IDENTITY, Link
 from pellucid.numerics.noise import check_interval
@@ -39,21 +39,25 @@ class Smoother(Displayed):
     """
 
     data: Dataset
-    choice: Choice
+    estimate: KernelEstimate
     link: Link = IDENTITY
 
     @property
     def method(self) -> str:
         """How the kernels were found. The repr also says why."""
-        return self.choice.method
+        return self.estimate.method
 
     @property
     def rows(self) -> str:
         """What is known of the rows: that they are "training" ones, "held-out" or "mixed"; or else "unknown"."""
-        if not self.choice.certain:
+        if not self.estimate.certain:
             return "unknown"
         return (
-            "held-out" if self.choice.held_out else "mixed" if isinstance(self.choice.kernels, Subset) else "training"
+            "held-out"
+            if self.estimate.held_out
+            else "mixed"
+            if isinstance(self.estimate.kernels, SubsetKernels)
+            else "training"
         )
 
     @property
@@ -62,19 +66,19 @@ class Smoother(Displayed):
         return self.calibration.seen > 0.5
 
     @property
-    def fit(self) -> Fit:
-        return self.choice.kernels.fit
+    def fit(self) -> FittedRows:
+        return self.estimate.kernels.fit
 
     @cached_property
     def dof(self) -> float:
         """The degrees of freedom that the fit used: the trace of S. NaN for held-out rows, which cannot tell."""
-        return np.nan if self.choice.held_out else self.choice.kernels.dof
+        return np.nan if self.estimate.held_out else self.estimate.kernels.dof
 
     @property
     def leverage(self) -> Array:
         """The diagonal of S: how far each row pulls its own prediction. Zero for held-out rows."""
         return self.data.scatter(
-            np.zeros(len(self.data)) if self.choice.held_out else self.choice.kernels.leverage, 0.0
+            np.zeros(len(self.data)) if self.estimate.held_out else self.estimate.kernels.leverage, 0.0
         )
 
     @property
@@ -90,7 +94,7 @@ class Smoother(Displayed):
     @property
     def gcv(self) -> float:
         """Generalised cross-validation's estimate of the RMSE on new rows."""
-        fit = self.choice.kernels.on_training_rows.fit
+        fit = self.estimate.kernels.on_training_rows.fit
         return rms(fit.residuals, fit.weights) / max(1 - self.dof / len(fit), 1e-12)
 
     @cached_property
@@ -101,11 +105,11 @@ class Smoother(Displayed):
     @cached_property
     def checks(self) -> Checks:
         """What was read, chosen and noticed, in plain sentences."""
-        checks, kernels = (*self.data.checks, *self.choice.checks), self.choice.kernels.on_training_rows
+        checks, kernels = (*self.data.checks, *self.estimate.checks), self.estimate.kernels.on_training_rows
         if self.link != IDENTITY:
             checks += (f"Kernels, residuals and errors refer to the {self.link.name} of {self.data.outputs[0]!r}.",)
         checks += self._on_the_rows()
-        if self.choice.held_out:
+        if self.estimate.held_out:
             return checks
         if isinstance(kernels, Perturbation) and kernels.probed:
             error = kernels.probe_traces.std(ddof=1) / np.sqrt(len(kernels.probe_traces))
@@ -193,21 +197,21 @@ class Smoother(Displayed):
     def test_inputs(self) -> pd.DataFrame:
         """For each input: the size of its effect, and the p-value of "it adds nothing to the other inputs"."""
         noise = rms(self.calibration.left_out.residuals, self.fit.weights)
-        return test_inputs(self.fit, self.data, noise, 1.0 if self.choice.held_out else self.dof)
+        return test_inputs(self.fit, self.data, noise, 1.0 if self.estimate.held_out else self.dof)
 
     @property
     def kernels(self) -> Kernels:
-        if self.choice.held_out:
+        if self.estimate.held_out:
             raise PellucidError(
-                f"These rows {'did not train' if self.choice.certain else 'do not seem to have trained'} the model, "
+                f"These rows {'did not train' if self.estimate.certain else 'do not seem to have trained'} the model, "
                 "so its predictions do not rest on them. "
                 "Give the training rows or, if these are they, say rows='training'."
             )
-        return self.choice.kernels
+        return self.estimate.kernels
 
     @cached_property
     def calibration(self) -> Calibration:
-        return Calibration(self.choice, self.data)
+        return Calibration(self.estimate, self.data)
 
     @property
     def row_noise(self) -> Array:
@@ -220,13 +224,13 @@ class Smoother(Displayed):
     @property
     def heading(self) -> str:
         used = f"{self.dof:.1f} degrees of freedom"
-        if self.choice.held_out:
-            used = "held out" if self.choice.certain else "which look new"
-        elif not self.choice.certain:
+        if self.estimate.held_out:
+            used = "held out" if self.estimate.certain else "which look new"
+        elif not self.estimate.certain:
             used += " if they trained it"
         return (
             f"Smoother of {self.data.outputs[0]}: {counted(len(self.fit), 'row')}, {used}\n"
-            f"  method {self.method}, because {self.choice.reason}"
+            f"  method {self.method}, because {self.estimate.reason}"
         )
 
     @property
@@ -246,7 +250,7 @@ class Smoother(Displayed):
         return "\n  ".join([self.heading, *self.checks])
 
     def _on_the_rows(self) -> Checks:
-        trained, rows = len(self.choice.kernels.on_training_rows.fit), len(self.fit)
+        trained, rows = len(self.estimate.kernels.on_training_rows.fit), len(self.fit)
         if self.rows == "training":
             return ()
         if self.rows == "held-out":

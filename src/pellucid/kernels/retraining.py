@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from pellucid.data.columns import Array
-from pellucid.kernels.base import Fit, Predict
+from pellucid.kernels.base import FittedRows, Predict
 from pellucid.network.fitting.systems import Solve
 from pellucid.network.fitting.trainer import Rows, Trainer
 from pellucid.network.network import Network
@@ -26,7 +26,7 @@ def predictions(network: Network, x: Array) -> Array:
     return torch.cat(blocks).numpy(force=True)
 
 
-def training_rows(network: Network, fit: Fit, targets: Array) -> Rows:
+def training_rows(network: Network, fit: FittedRows, targets: Array) -> Rows:
     rows = Rows(tensor(fit.x), tensor(targets), tensor(np.sqrt(fit.weights)) / float(network.output_units[0]))
     return rows.to(network.device)
 
@@ -39,12 +39,12 @@ class Retraining:
     `anchored`: it is fitted to its own predictions plus the change in the targets, and the decay pulls toward its
     trained weights.
 
-    All start from the same weights, so the curvature there is factored once and steers every one of them. A training
-    that it cannot bring to rest goes on by itself, with its own curvature.
+    All start from the same weights, so the curvature there is factored once and preconditions every one of them. A
+    training that does not converge with it goes on by itself, with its own curvature.
     """
 
     network: Network
-    fit: Fit
+    fit: FittedRows
     decay: Tensor
     anchored: bool
 
@@ -53,18 +53,20 @@ class Retraining:
         return min(max(BLOCK_ELEMENTS // (len(self.fit) * self.network.row_size), 2), LARGEST_BATCH)
 
     def __call__(self, targets: Array) -> list[Predict]:
-        aims = tensor(targets - self.fit.residuals if self.anchored else targets, self.network.device)
-        weights, at_rest = self.network.weights.expand(len(aims), -1), [False] * len(aims)
+        wanted = tensor(targets - self.fit.residuals if self.anchored else targets, self.network.device)
+        weights, converged = self.network.weights.expand(len(wanted), -1), [False] * len(wanted)
         if self._solve is not None and self.network.batches:
-            weights, at_rest = descend_together(partial(self._costs, aims), weights, self._solve)
-            at_rest = at_rest if self.network.smooth else [True] * len(aims)  # among kinks, no method does better
+            weights, converged = descend_together(partial(self._costs, wanted), weights, self._solve)
+            converged = converged if self.network.smooth else [True] * len(wanted)  # among kinks, no method does better
         return [
-            partial(predictions, self.network.with_weights(each) if resting else self.alone(aim, each))
-            for aim, each, resting in zip(aims, weights, at_rest, strict=True)
+            partial(predictions, self.network.with_weights(each) if done else self.alone(target, each))
+            for target, each, done in zip(wanted, weights, converged, strict=True)
         ]
 
-    def alone(self, aim: Tensor, start: Tensor) -> Network:
-        trainer = Trainer(self.network.with_weights(start), replace(self._rows, y=aim), self.decay, self._anchor, True)
+    def alone(self, target: Tensor, start: Tensor) -> Network:
+        trainer = Trainer(
+            self.network.with_weights(start), replace(self._rows, y=target), self.decay, self._anchor, True
+        )
         saved = 0.0
         for _ in range(MOST_STEPS):
             saved += (last := trainer.step(newton=not self.anchored))
@@ -84,7 +86,7 @@ class Retraining:
     def _solve(self) -> Solve | None:
         return Trainer(self.network, self._rows, self.decay, self._anchor, warm=True).solver(not self.anchored)
 
-    def _costs(self, aims: Tensor, which: Tensor, weights: Tensor) -> Tensor:
+    def _costs(self, wanted: Tensor, which: Tensor, weights: Tensor) -> Tensor:
         predicted = torch.func.vmap(lambda each: self.network.with_weights(each)(self._rows.x)[:, 0])(weights)
-        residuals = self._rows.root_weights * (aims[which] - predicted)
+        residuals = self._rows.root_weights * (wanted[which] - predicted)
         return (residuals.square().sum(1) + (weights - self._anchor).square() @ self.decay) / 2

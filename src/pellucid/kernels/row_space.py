@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from pellucid.data.columns import Array, Positions
-from pellucid.kernels.base import Fit, Kernels
+from pellucid.kernels.base import FittedRows, Kernels
 from pellucid.kernels.weight_space import factored
 from pellucid.numerics.blocks import gram, row_blocks, tensor
 from pellucid.numerics.cholesky import inverse_diagonal
@@ -17,7 +17,7 @@ from pellucid.numerics.triangular import solved, whitened
 
 
 @dataclass(frozen=True)
-class Prior:
+class PriorCovariance:
     """The covariance function K, away from the rows."""
 
     with_rows: Callable[[Array], tuple[Tensor, Tensor]]  # K(points, rows), and the diagonal of K(points, points)
@@ -27,7 +27,7 @@ class Prior:
 class RowGram:
     """`√W K √W` over the rows. With `intercept` the features behind K are centred, which leaves the intercept free."""
 
-    def __init__(self, fit: Fit, matrix: Tensor, prior: Prior, intercept: bool) -> None:
+    def __init__(self, fit: FittedRows, matrix: Tensor, prior: PriorCovariance, intercept: bool) -> None:
         """`matrix` is K, and is overwritten."""
         self._prior, self.root = prior, tensor(np.sqrt(fit.weights), matrix.device)
         self.shares = tensor(fit.weights / fit.weights.sum() * intercept, matrix.device)
@@ -49,7 +49,7 @@ class RowGram:
 
 
 class RowSpace(Kernels):
-    def __init__(self, fit: Fit, row_gram: RowGram, damping: float) -> None:
+    def __init__(self, fit: FittedRows, row_gram: RowGram, damping: float) -> None:
         self.fit, self._gram, self._damping = fit, row_gram, damping
         self._factor = factored(row_gram.matrix, damping)
         self._level = float(row_gram.shares.sum()) / fit.weights.sum()  # the intercept's variance
@@ -84,11 +84,11 @@ class RowSpace(Kernels):
         weights = self.fit.weights[:, None]
         return self.pull_back(weights * targets) / weights
 
-    def pull_back(self, loads: Array) -> Array:
+    def pull_back(self, coefficients: Array) -> Array:
         root, constant = self._gram.root[:, None], self._gram.shares.sqrt()[:, None]
-        right = tensor(loads, root.device) / root
+        right = tensor(coefficients, root.device) / root
         dual = solved(self._factor, right - constant * (constant.T @ right))
-        return loads - (self._damping * root * (dual - constant * (constant.T @ dual))).numpy(force=True)
+        return coefficients - (self._damping * root * (dual - constant * (constant.T @ dual))).numpy(force=True)
 
     def effective_parameters(self) -> dict[str, float]:
         return {"Moody": self.dof, "MacKay": self.dof}  # for a linear model they are both the trace

@@ -15,7 +15,7 @@ ROWS = ("auto", "training", "held-out")
 
 
 @dataclass(frozen=True)
-class Settings:
+class SmootherOptions:
     method: str = "auto"
     rows: Any = "auto"  # one of ROWS, or a mask of the training rows, which is checked beside the rows
     weight_decay: float | None = None

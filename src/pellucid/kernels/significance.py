@@ -8,13 +8,13 @@ from scipy import special
 
 from pellucid.data.columns import Array, Positions
 from pellucid.data.dataset import Dataset
-from pellucid.kernels.base import Fit, Kernels
+from pellucid.kernels.base import FittedRows, Kernels
 from pellucid.kernels.diagnostics import trace_probes
 from pellucid.numerics.scores import rms, spread
 
 MOST_ROWS = 20_000
-STAND_INS = 8  # values of an input over which the model is averaged, to take that input out of it
-PARTNERS = 4  # other inputs whose interaction with the tested one is looked for
+GRID_VALUES = 8  # values of an input over which the model is averaged, to take that input out of it
+INTERACTING = 4  # other inputs whose interaction with the tested one is looked for
 LEARNED_SHARE = 0.02  # of a test's size, spent on the effect as the model learned it
 
 
@@ -31,7 +31,7 @@ class Test:
         return f"p = {self.p_value:.3g} for the hypothesis that {self.null} (statistic {self.statistic:.3g})"
 
 
-def test_inputs(fit: Fit, data: Dataset, noise: float, dof: float) -> pd.DataFrame:
+def test_inputs(fit: FittedRows, data: Dataset, noise: float, dof: float) -> pd.DataFrame:
     """An added-variable test for each input.
 
     A network has fitted some of the noise, so the effect that it learned cannot vouch for itself. The test asks instead
@@ -47,14 +47,18 @@ def test_inputs(fit: Fit, data: Dataset, noise: float, dof: float) -> pd.DataFra
     p_values = []
     for index, own in enumerate(curves):
         others = [other for other in np.argsort(-effects, kind="stable") if other != index]
-        partners = [curves[other][:, :1] for other in others[: min(PARTNERS, len(rows) // 50)]]
-        products = [a * b for place, a in enumerate(partners) for b in partners[:place]]
+        interacting = [curves[other][:, :1] for other in others[: min(INTERACTING, len(rows) // 50)]]
+        products = [a * b for place, a in enumerate(interacting) for b in interacting[:place]]
         rest = without[:, [index]]
         nuisance = _basis(root * np.hstack([np.ones_like(y), rest, *(curves[other] for other in others), *products]))
-        tested = np.hstack([own, *(own[:, :1] * partner for partner in partners)])
+        tested = np.hstack([own, *(own[:, :1] * other for other in interacting)])
         groups = None if data.groups is None else data.groups[rows]
-        fixed = _added_variable(_beyond(nuisance, root * y)[:, 0], _beyond(nuisance, root * tested), nuisance, groups)
-        learned = np.square(_beyond(nuisance, root * (fitted - rest))).sum() / ((noise / spread(fit.y)) ** 2 + 1e-300)
+        fixed = _added_variable(
+            _residualised(nuisance, root * y)[:, 0], _residualised(nuisance, root * tested), nuisance, groups
+        )
+        learned = np.square(_residualised(nuisance, root * (fitted - rest))).sum() / (
+            (noise / spread(fit.y)) ** 2 + 1e-300
+        )
         cluster = 1 if groups is None else len(groups) / len(np.unique(groups))
         p_learned = special.chdtrc(dof + 1, learned / (3 * cluster))
         p_values.append(min(1.0, fixed / (1 - LEARNED_SHARE), p_learned / LEARNED_SHARE))
@@ -99,12 +103,12 @@ def _curves(column: Array, degree: int) -> Array:
     return np.column_stack([plain, *(ranks**power for power in range(2, degree + 1))])
 
 
-def _averaged_over(fit: Fit, x: Array, index: int) -> Array:
+def _averaged_over(fit: FittedRows, x: Array, index: int) -> Array:
     total, moved = np.zeros(len(x)), x.copy()
-    for value in np.quantile(x[:, index], (np.arange(STAND_INS) + 0.5) / STAND_INS, method="nearest"):
+    for value in np.quantile(x[:, index], (np.arange(GRID_VALUES) + 0.5) / GRID_VALUES, method="nearest"):
         moved[:, index] = value
         total += fit.predict(moved)
-    return total / STAND_INS
+    return total / GRID_VALUES
 
 
 def _basis(columns: Array) -> Array:
@@ -112,7 +116,7 @@ def _basis(columns: Array) -> Array:
     return left[:, values > 1e-8 * np.sqrt(len(columns))]
 
 
-def _beyond(basis: Array, columns: Array) -> Array:
+def _residualised(basis: Array, columns: Array) -> Array:
     return columns - basis @ (basis.T @ columns)
 
 

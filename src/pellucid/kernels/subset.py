@@ -5,14 +5,14 @@ from functools import cached_property
 import numpy as np
 
 from pellucid.data.columns import Array, Positions
-from pellucid.kernels.base import Fit, Kernels, LeftOut
+from pellucid.kernels.base import FittedRows, Kernels, LeftOut
 from pellucid.numerics.blocks import row_blocks
 
 
-class Subset(Kernels):
+class SubsetKernels(Kernels):
     """`inner` is over the rows of `fit` where `trained` holds, with their weights scaled to a mean of 1."""
 
-    def __init__(self, fit: Fit, trained: np.ndarray, inner: Kernels) -> None:
+    def __init__(self, fit: FittedRows, trained: np.ndarray, inner: Kernels) -> None:
         self.fit, self.trained, self._inner, self.refits = fit, trained, inner, inner.refits
         self._unit = float(fit.weights[trained].mean())
 
@@ -37,10 +37,10 @@ class Subset(Kernels):
     def covariance(self, x: Array) -> Array:
         return self._inner.covariance(x) / self._unit
 
-    def pull_back(self, loads: Array) -> Array:
-        pulled, others = self._inner.pull_back(loads[self.trained]), np.flatnonzero(~self.trained)
+    def pull_back(self, coefficients: Array) -> Array:
+        pulled, others = self._inner.pull_back(coefficients[self.trained]), np.flatnonzero(~self.trained)
         for block in row_blocks(len(others), len(self.fit)):
-            pulled += self._inner.kernel(self.fit.x[others[block]]).T @ loads[others[block]]
+            pulled += self._inner.kernel(self.fit.x[others[block]]).T @ coefficients[others[block]]
         return self._scattered(pulled)
 
     def left_out(self, groups: Positions | None) -> LeftOut:

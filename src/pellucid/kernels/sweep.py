@@ -12,9 +12,9 @@ import torch
 from pellucid.data.dataset import Dataset, require_varying_targets
 from pellucid.errors import PellucidError
 from pellucid.kernels import network_smoothers
-from pellucid.kernels.base import Fit
+from pellucid.kernels.base import FittedRows
 from pellucid.kernels.retraining import predictions, training_rows
-from pellucid.kernels.settings import Settings
+from pellucid.kernels.settings import SmootherOptions
 from pellucid.network.binding import bind
 from pellucid.network.fitting import LARGEST_SYSTEM, check_decay
 from pellucid.network.fitting.schedule import settle
@@ -60,13 +60,13 @@ def decay_sweep(
 def _retrained(model: Model, data: Dataset, device: torch.device, level: float) -> dict[str, float]:
     members, targets = [], model.links[0].apply(data.y[:, 0])
     for member in (member.to(device) for member in model.members):
-        fit = Fit(data.x, targets, data.weights, partial(predictions, member.network))
+        fit = FittedRows(data.x, targets, data.weights, partial(predictions, member.network))
         trainer = Trainer(
             member.network, training_rows(member.network, fit, targets), member.decay_at(level), warm=True
         )
         settle(trainer)
         members.append(replace(member, network=trainer.network, decay=trainer.decay, holdout=None))
-    settings = Settings(rows="training", device=device)
+    settings = SmootherOptions(rows="training", device=device)
     (found,) = network_smoothers(replace(model, members=tuple(members)), data, settings)
     error = rms(found.fit.residuals, data.weights)
     return {"dof": found.dof, "rmse": error, "loo_rmse": found.loo.rmse, "gcv": found.gcv}

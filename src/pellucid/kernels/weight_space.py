@@ -9,7 +9,7 @@ from torch import Tensor
 
 from pellucid.data.columns import Array, Positions
 from pellucid.errors import PellucidError
-from pellucid.kernels.base import LEAST_SLACK, Fit, Kernels
+from pellucid.kernels.base import LEAST_SLACK, FittedRows, Kernels
 from pellucid.numerics.blocks import blocks_of, gram, row_blocks, tensor
 from pellucid.numerics.cholesky import cholesky
 from pellucid.numerics.jobs import over_rows
@@ -20,7 +20,9 @@ Features = Callable[[Array], Tensor]  # points to (points, weights)
 FLOOR = 1e-13  # relative to the largest curvature; what is added so that a singular matrix can be factored
 
 
-def moments(features: Features, fit: Fit, width: int, columns: Array, n_jobs: int | None) -> tuple[Tensor, Tensor]:
+def moments(
+    features: Features, fit: FittedRows, width: int, columns: Array, n_jobs: int | None
+) -> tuple[Tensor, Tensor]:
     """`Φᵀ W Φ` and `Φᵀ W columns`. `features` must return a tensor of its own, as it is scaled in place."""
     x, weights = fit.x, fit.weights
 
@@ -59,7 +61,7 @@ class WeightSpace(Kernels):
 
     def __init__(
         self,
-        fit: Fit,
+        fit: FittedRows,
         features: Features,
         factor: Tensor,
         *,
@@ -71,7 +73,7 @@ class WeightSpace(Kernels):
         self._level = 0.0 if centre is None else 1 / fit.weights.sum()  # the intercept's share of every kernel
 
     def kernel(self, x: Array) -> Array:
-        return self._spread(solved(self._factor, self._centred(x).T), np.ones(len(x))).T
+        return self._at_rows(solved(self._factor, self._centred(x).T), np.ones(len(x))).T
 
     @cached_property
     def leverage(self) -> Array:
@@ -94,9 +96,11 @@ class WeightSpace(Kernels):
         weights = self.fit.weights[:, None]
         return self.pull_back(weights * targets) / weights
 
-    def pull_back(self, loads: Array) -> Array:
-        gathered = reduce(torch.add, (block.T @ tensor(loads[rows], block.device) for rows, block in self._blocks()))
-        return self._spread(solved(self._factor, gathered), loads.sum(0))
+    def pull_back(self, coefficients: Array) -> Array:
+        gathered = reduce(
+            torch.add, (block.T @ tensor(coefficients[rows], block.device) for rows, block in self._blocks())
+        )
+        return self._at_rows(solved(self._factor, gathered), coefficients.sum(0))
 
     def effective_parameters(self) -> dict[str, float]:
         return {"Moody": self.dof, "MacKay": self.dof}  # for a linear model they are both the trace
@@ -116,7 +120,7 @@ class WeightSpace(Kernels):
     def _half_block(self, rows: Positions) -> Array:
         return np.vstack([self._whitened(self.fit.x[rows]).numpy(force=True), np.full(len(rows), np.sqrt(self._level))])
 
-    def _spread(self, directions: Tensor, totals: Array) -> Array:
+    def _at_rows(self, directions: Tensor, totals: Array) -> Array:
         """`W Φ directions`, and the intercept's part, shape (rows, any)."""
         spread = np.empty((len(self.fit), directions.shape[1]))
         for rows, block in self._blocks():
@@ -135,7 +139,9 @@ class WeightSpace(Kernels):
         return whitened(self._factor, self._centred(x).T)
 
 
-def ridge(fit: Fit, features: Features, penalty: float, intercept: bool, n_jobs: int | None = None) -> WeightSpace:
+def ridge(
+    fit: FittedRows, features: Features, penalty: float, intercept: bool, n_jobs: int | None = None
+) -> WeightSpace:
     """The kernels of least squares on fixed features, with `penalty * Σ weight²`."""
     first, centre = features(fit.x[:1]), None
     width = first.shape[1]
