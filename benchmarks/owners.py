@@ -17,7 +17,7 @@ from torch import nn
 import pellucid
 
 OWNED, MOST_OWNED, MOST_NEW = 0.65, 1500, 1500  # the owner has this share of a table, and the rest judges
-COVERAGE = (0.86, 0.95)  # of 90% intervals, in the mean over the tables
+COVERAGE = (0.86, 0.95)  # of 90% intervals, in the mean over a folder's tables; the generated ones are too few
 KINDS = ("training", "test", "whole", "mask")
 
 
@@ -132,7 +132,7 @@ def main():
             for kind, each in found.groupby("kind", sort=False)
         ),
     )
-    if not cells.covers.between(*COVERAGE).all():
+    if options.folder and not cells.covers.between(*COVERAGE).all():
         sys.exit(f"Some intervals cover less than {COVERAGE[0]:.0%} or more than {COVERAGE[1]:.0%}.")
 
 

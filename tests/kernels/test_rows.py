@@ -93,6 +93,13 @@ def test_a_reference_that_is_worse_does_not_condemn_the_network(rng, rows):
     assert found.loo.rmse == pytest.approx(error, rel=0.3)
 
 
+def test_the_training_rows_of_an_underfitted_network_get_their_correction(rng):
+    x = rng.uniform(-1.5, 1.5, (400, 3))
+    y = np.sin(2 * x[:, 0]) + x[:, 1] * x[:, 2] + 0.15 * rng.normal(size=400)
+    found = pellucid.smoother(MLPRegressor(random_state=0).fit(x, y), x, y)
+    assert found.loo.rmse > 0.97 * found.gcv > 1.03 * rms(found.fit.residuals)
+
+
 def test_a_network_that_adapted_little_needs_no_reference(table, monkeypatch):
     monkeypatch.delattr(optimism, "reference")
     x, y = table[0][:600], table[1][:600]

@@ -17,7 +17,7 @@ from pellucid.kernels.committee import Committee
 from pellucid.kernels.hessian import TrainingCost
 from pellucid.kernels.linearised import tangent
 from pellucid.kernels.perturbation import Perturbation
-from pellucid.kernels.provenance import CHANCE_DEPLETION, made_the_scaler, reconstruct
+from pellucid.kernels.provenance import made_the_scaler, reconstruct
 from pellucid.kernels.retraining import Retraining, predictions
 from pellucid.kernels.settings import SmootherOptions
 from pellucid.kernels.weight_space import ridge
@@ -28,6 +28,7 @@ from pellucid.numerics.blocks import tensor
 from pellucid.numerics.scores import rms, spread
 
 AUTO_HESSIAN_WEIGHTS = 5000
+CHANCE_DEPLETION = 1.0  # new rows seldom show more
 
 
 def known_rows(model: Model, data: Dataset) -> np.ndarray | None:

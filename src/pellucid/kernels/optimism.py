@@ -11,8 +11,8 @@ import numpy as np
 from scipy import special
 
 from pellucid.data.columns import Array, Positions
-from pellucid.kernels.base import FittedRows, KernelEstimate, LeftOut
-from pellucid.kernels.provenance import CHANCE_DEPLETION, Reconstruction, reconstruct
+from pellucid.kernels.base import KernelEstimate, LeftOut
+from pellucid.kernels.provenance import ramp, reconstruct, signs_of_training
 from pellucid.kernels.reference import reference
 
 LEVELS = np.linspace(0.4, 0.96, 15)  # of the quantiles that are compared
@@ -70,31 +70,12 @@ def corrected(estimate: KernelEstimate, found: LeftOut, groups: Positions | None
     # its own errors, or, with twice the allowance, in the points at which it met the network.
     doubt, own = misfit / 2 - np.log(1 - min(used, 0.99)), quantiles(other.left_out, fit.weights)
     excess = np.log([own.mean(), by_reference.mean()]) - np.log(by_kernels.mean())
-    believed = _ramp(max(excess[0], excess[1] / 2) / doubt, 2, 1)
-    if_seen = np.maximum(by_kernels ** (1 - believed) * by_reference**believed, plain)
+    believed = ramp(max(excess[0], excess[1] / 2) / doubt, 2, 1)
+    if_seen = np.maximum(by_kernels ** (1 - believed) * by_reference**believed, plain / (1 - min(used, FEW)))
     seen = 1.0
     if rebuilt is not None and not (estimate.certain or estimate.external.made_scaler):
-        seen = _seen(fit, rebuilt, other.left_out, plain.mean() / if_seen.mean())
+        seen = signs_of_training(fit, rebuilt, other.left_out, plain.mean() / if_seen.mean())
     wanted = np.hypot(np.sqrt(seen) * if_seen, np.sqrt(1 - seen) * plain)
     leverage = 1 - plain.mean() / wanted.mean()  # a left-out residual e is `r + h e`
     rough = fit.residuals + leverage * (believed * other.left_out + (1 - believed) * found.residuals)
     return CorrectedResiduals(rough * factors(rough, fit.weights, wanted / quantiles(rough, fit.weights)), seen)
-
-
-def _seen(fit: FittedRows, rebuilt: Reconstruction, by_reference: Array, share: float) -> float:
-    """The residuals are only a `share` of the estimated error. How far is that because these rows trained the network?
-
-    The other cause would be that it learned from other rows what these cannot teach. Any one of three signs speaks
-    against that. Each grows by degrees, so that no small change in the rows flips the result.
-    """
-    depleted = _ramp(rebuilt.depletion / CHANCE_DEPLETION, 1, 2)
-    # What it learned elsewhere cannot be rebuilt from these targets, so on new rows this ratio is near 1 or above.
-    rebuilt_from_these = _ramp(rebuilt.error**2 / (1 - share**2 + 1e-12), 0.7, 0.5)
-    # It fits most rows far better than its kernels can predict them, and those know no more than the reference.
-    plain, own, other = (np.median(np.abs(each)) + 1e-300 for each in (fit.residuals, rebuilt.left_out, by_reference))
-    interpolated = _ramp(np.log(own) - np.log(plain) + min(np.log(own) - np.log(other), 0), np.log(2), np.log(5))
-    return max(depleted, rebuilt_from_these, interpolated)
-
-
-def _ramp(value: float, zero: float, one: float) -> float:
-    return float(np.clip((value - zero) / (one - zero), 0, 1))

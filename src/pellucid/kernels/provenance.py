@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pellucid.data.columns import Array, Positions
-from pellucid.kernels.base import Kernels, leave_rows_out
+from pellucid.kernels.base import FittedRows, Kernels, leave_rows_out
 from pellucid.network.graph import Graph
 from pellucid.network.module import Module
 from pellucid.network.network import Column, Network
@@ -14,7 +14,6 @@ from pellucid.numerics.scores import rms
 
 CLOSE = 2e-5  # a scaler in float32 comes this near, and other rows from the same source do not
 FEWEST_FLIPS, MOST_FLIPS = 16, 64
-CHANCE_DEPLETION = 1.0  # new rows seldom show more
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +23,7 @@ class Reconstruction:
     error: float  # of `S y` as a stand-in for the predictions, over the size of the residuals; at most 1
     left_out: Array  # the residuals of `S y`, each with its row left out
     depletion: float  # how far `rᵀ S r` lies below what new rows would give, in standard deviations
+    shrinkage: float  # how far the residuals follow the fit's own fine detail, `(I - S) f`, in standard deviations
 
 
 def reconstruct(kernels: Kernels, units: Positions) -> Reconstruction:
@@ -32,20 +32,48 @@ def reconstruct(kernels: Kernels, units: Positions) -> Reconstruction:
     The residuals are clipped, or a few new rows among the training ones would hide the others.
     """
     fit, root = kernels.fit, np.sqrt(kernels.fit.weights)
-    offsets = (fit.residuals - np.median(fit.residuals)) * root
-    limit = np.quantile(np.abs(offsets), 0.7)
-    clipped = np.clip(offsets, -limit, limit) / (limit or 1) / root
+    clipped, centre = _clipped(fit.residuals * root, 0.7), np.average(fit.y, weights=fit.weights)
     count = int(np.clip(4e6 / len(fit), FEWEST_FLIPS, MOST_FLIPS))
     signs = np.c_[np.ones(len(fit)), np.random.default_rng(0).choice([-1.0, 1.0], (units.max() + 1, count))[units]]
-    flipped = signs * (clipped - np.average(clipped, weights=fit.weights))[:, None]
-    centre = np.average(fit.y, weights=fit.weights)
-    smoothed = kernels.apply(np.c_[fit.y - centre, flipped])
-    rebuilt, forms = centre + smoothed[:, 0], fit.weights @ (flipped * smoothed[:, 1:])
+    flipped = signs * (clipped / root)[:, None]
+    smoothed = kernels.apply(np.c_[fit.y - centre, fit.fitted - centre, flipped])
+    rebuilt, forms = centre + smoothed[:, 0], fit.weights @ (flipped * smoothed[:, 2:])
+    products = np.bincount(units, clipped * _clipped((fit.fitted - centre - smoothed[:, 1]) * root, 0.9))
     return Reconstruction(
         min(rms(rebuilt - fit.fitted, fit.weights) / (rms(fit.residuals, fit.weights) + 1e-300), 1.0),
         leave_rows_out(fit.y - rebuilt, kernels.leverage * fit.copies, fit).residuals,
         float((forms[1:].mean() - forms[0]) / (forms[1:].std(ddof=1) + 1e-9)),
+        float(products.sum() / (np.linalg.norm(products) + 1e-9)),
     )
+
+
+def signs_of_training(fit: FittedRows, rebuilt: Reconstruction, by_reference: Array, share: float) -> float:
+    """The residuals are only a `share` of the estimated error. How far is that because these rows trained the network?
+
+    The other cause would be that it learned from other rows what these cannot teach. Any one sign speaks against that.
+    Each grows from 0 to 1 by degrees, so that no small change in the rows flips the result.
+    """
+    converged = ramp(rebuilt.depletion, 1.5, 2.5)
+    # Stopping early leaves a part of each target's detail in the fit, and the rest in the residual.
+    stopped_early = ramp(rebuilt.shrinkage, 3, 5)
+    # What it learned elsewhere cannot be rebuilt from these targets. Nor does training set residuals against the fit.
+    rebuilt_from_these = ramp(rebuilt.error**2 / (1 - share**2 + 1e-12), 0.7, 0.5) * ramp(rebuilt.shrinkage, -1, 1)
+    # It fits most rows far better than its kernels can predict them, and those know no more than the reference.
+    plain, own, other = np.log(np.median(np.abs([fit.residuals, rebuilt.left_out, by_reference]), axis=1) + 1e-300)
+    interpolated = ramp(own - plain + 1.5 * min(own - other, 0), np.log(2), np.log(4))
+    return max(converged, stopped_early, rebuilt_from_these, interpolated)
+
+
+def ramp(value: float, zero: float, one: float) -> float:
+    return float(np.clip((value - zero) / (one - zero), 0, 1))
+
+
+def _clipped(values: Array, share: float) -> Array:
+    """Centred, with all but `share` of them cut off at 1 and -1."""
+    offsets = values - np.median(values)
+    limit = np.quantile(np.abs(offsets), share)
+    clipped = np.clip(offsets, -limit, limit) / (limit or 1)
+    return clipped - clipped.mean()
 
 
 def made_the_scaler(network: Network, x: Array) -> bool:
