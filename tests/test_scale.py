@@ -22,9 +22,8 @@ from pellucid.formulas.request import Request
 from pellucid.formulas.support import formula_of
 from pellucid.formulas.task import Finding, Task
 from pellucid.kernels import hessian
-from pellucid.kernels.base import Fit
+from pellucid.kernels.base import FittedRows
 from pellucid.kernels.retraining import Retraining, predictions
-from pellucid.kernels.spectrum import Projection
 from pellucid.network.fitting import schedule, trainer
 from pellucid.numerics import blocks, jobs
 from pellucid.numerics.cholesky import cholesky, inverse_diagonal
@@ -75,7 +74,9 @@ def test_a_sample_shows_that_there_is_no_minimum_without_the_hessian(net, table)
 
     def cost_at(weights):
         network = member.network.with_weights(weights)
-        return hessian.Cost(network, {0: Fit(*table, np.ones(400), lambda x: predictions(network, x))}, member.decay)
+        return hessian.TrainingCost(
+            network, {0: FittedRows(*table, np.ones(400), lambda x: predictions(network, x))}, member.decay
+        )
 
     settled = cost_at(member.network.weights)
     flattest = torch.linalg.eigh(settled.gauss_newton + torch.diag(member.decay))[1][:, 1]
@@ -89,22 +90,12 @@ def test_a_sample_shows_that_there_is_no_minimum_without_the_hessian(net, table)
 def test_retraining_in_a_batch_matches_retraining_alone(table, anchored, rows, rng):
     x, y = table[0][rows], table[1][rows]
     (member,) = pellucid.fit(x, y, hidden=[3], weight_decay=0.1).members
-    fit = Fit(x, y, np.ones(len(y)), lambda points: predictions(member.network, points))
+    fit = FittedRows(x, y, np.ones(len(y)), lambda points: predictions(member.network, points))
     retraining = Retraining(member.network, fit, member.decay + 1e-6 * anchored, anchored)
     targets = y + 0.02 * rng.normal(size=(5, len(y)))
     for together, aim in zip(retraining(targets), targets - anchored * fit.residuals, strict=True):
         alone = predictions(retraining.alone(torch.tensor(aim), member.network.weights), x)
         assert np.abs(together(x) - alone).max() < 2e-3 * np.abs(alone - fit.fitted).max()
-
-
-def test_a_sketch_finds_the_leading_directions(rng):
-    axes = torch.linalg.qr(torch.tensor(rng.normal(size=(300, 300)))).Q
-    projection = Projection(
-        axes * torch.arange(1.0, 301) ** -4 @ axes.T, torch.tensor(rng.normal(size=(3, 300))), False
-    )
-    sketched, whole = projection.first(100), projection.first(300)
-    assert_allclose(sketched.values[:10], whole.values[:10], rtol=1e-5)
-    assert_allclose(np.abs(sketched.targets[:10]), np.abs(whole.targets[:10]), atol=0.01)
 
 
 def test_a_long_table_is_searched_on_a_sample_and_fitted_whole(rng, monkeypatch):

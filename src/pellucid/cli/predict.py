@@ -17,6 +17,7 @@ from pellucid.cli.output import OutputOptions, check_destinations
 from pellucid.cli.saved_formula import CsvFile, chosen, concerns, deliver_table, is_formula, open_formulas
 from pellucid.cli.sheets import beside, check_csv_name, with_every_line
 from pellucid.cli.table_options import TableOptions
+from pellucid.cli.training_rows import marked_rows, rows_argument
 from pellucid.errors import PellucidError
 
 if TYPE_CHECKING:
@@ -71,10 +72,11 @@ def predict_command(
         laws = chosen(open_formulas(saved, network), table.target)
         rows, values, outside, remarks = _by_formulas(laws, new, table, level, kind)
     else:
+        table, marks = marked_rows(kernels.rows, table, network)
         model, data = open_both(table, network)
         rows, inputs = _new_rows(new, table, partial(_network_inputs, data))
         with output.progress():
-            smoothers = kernels.smoothers(model, data)
+            smoothers = kernels.smoothers(model, data, rows_argument(marks, data))
             x = smoothers[0].points(inputs)
             values = {each.data.outputs[0]: (each.predict(x), *each.interval(x, level, kind)) for each in smoothers}
             outside = smoothers[0].outside(x)

@@ -11,6 +11,7 @@ from pellucid.cli.opening import OptionalTable, open_both
 from pellucid.cli.output import OutputOptions, check_destinations
 from pellucid.cli.saved_formula import At, CsvFile, deliver_table, is_formula, named_values, open_formula
 from pellucid.cli.sheets import check_csv_name
+from pellucid.cli.training_rows import marked_rows, rows_argument
 from pellucid.errors import PellucidError
 
 
@@ -45,9 +46,11 @@ def suggest_command(
     else:
         from pellucid.kernels.results import Smoothers
 
+        table, marks = marked_rows(kernels.rows, table, network)
         model, data = open_both(table, network)
         with output.progress():
-            found: Any = Smoothers.or_only({each.data.outputs[0]: each for each in kernels.smoothers(model, data)})
+            smoothers = kernels.smoothers(model, data, rows_argument(marks, data))
+            found: Any = Smoothers.or_only({each.data.outputs[0]: each for each in smoothers})
             planned, checks = found.suggest(runs, _open_ended(limits), kernels.seed), list(found.checks)
     deliver_table(output, planned, file, checks)
 

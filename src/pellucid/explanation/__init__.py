@@ -21,7 +21,7 @@ from pellucid.formulas.written.rows import given_rows, label_columns
 from pellucid.formulas.written.text import written_form
 from pellucid.kernels import network_smoothers
 from pellucid.kernels.results import Smoother
-from pellucid.kernels.settings import Settings
+from pellucid.kernels.settings import SmootherOptions
 from pellucid.network.binding import bind
 from pellucid.network.fitting import Fitter
 from pellucid.network.model import Model
@@ -36,7 +36,7 @@ def explain(
     y: Any = None,
     model: Any = None,
     *,
-    rows: str = "auto",
+    rows: Any = "auto",
     form: str | None = None,
     start: Mapping[str, float] | None = None,
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
@@ -59,17 +59,19 @@ def explain(
     """Everything at once. Without `model` a network is fitted; without `y` the network alone is described.
 
     A fifth of the rows is hidden from the fit and the search to measure errors. The results then use all rows.
-    `rows` says whether these are the "training" rows of `model` or "held-out" ones, as in `smoother`. The other
-    arguments are those of `formula` and `fit`.
+    `rows` says whether these are the "training" rows of `model` or "held-out" ones, or is a mask, as in
+    `smoother`. The other arguments are those of `formula` and `fit`.
     """
     fitter = Fitter(seed, n_jobs, open_device(device))
-    settings = Settings(rows=rows, seed=seed, n_jobs=n_jobs, device=fitter.device)
+    settings = SmootherOptions(rows=rows, seed=seed, n_jobs=n_jobs, device=fitter.device)
     request = Request("auto", tolerance, functions, smooth, max_size, effort, n_jobs, form, start, bounds, shape)
     given = {"sample_weight": sample_weight, "groups": groups, "sigma": sigma}
     model, data = _opened(only(X, inputs, by), y, model, by, request.own_form, inputs is not None, **given)
     data = replace(data, units={**data.units, **(units or {})})
     if model is None and not data.measured:
         raise PellucidError("There is nothing to explain. Give targets as y, a network as model, or both.")
+    if model is None and not isinstance(rows, str):
+        raise PellucidError("A mask of rows says which ones trained a model. Give that model, or leave rows out.")
     names = data.outputs if model is None or data.measured else model.outputs
     request.check(data, names)
     if request.own_form is not None:  # before a network is fitted

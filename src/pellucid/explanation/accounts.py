@@ -20,7 +20,7 @@ from pellucid.formulas.request import Request
 from pellucid.formulas.task import Task
 from pellucid.kernels import network_smoothers
 from pellucid.kernels.results import Smoother
-from pellucid.kernels.settings import Settings
+from pellucid.kernels.settings import SmootherOptions
 from pellucid.network.fitting import Fitter
 from pellucid.network.fitting.relevance import rows_to_search
 from pellucid.network.model import Model
@@ -51,7 +51,7 @@ class Analysis:
     def smoother(self, model: Model, rows: Dataset) -> Smoother:
         if self.own:
             return replace(self.own[1], data=rows)
-        settings = Settings(n_jobs=self.fitter.n_jobs, device=self.fitter.device)
+        settings = SmootherOptions(n_jobs=self.fitter.n_jobs, device=self.fitter.device)
         return network_smoothers(model, rows, settings)[0]
 
     def repeated(self, splits: list[Split]) -> list[Fold]:
@@ -83,7 +83,7 @@ def of_table(analysis: Analysis, data: Dataset) -> Account:
     outcome = _outcome(analysis, data)
     formula, model = outcome.formula, outcome.formula.task.require_model()
     smoother, scoring = analysis.smoother(model, formula.task.data), Scoring.of(formula)
-    seen = ", which the network may have seen" if analysis.own and smoother.rows == "training" else ""
+    seen = ", which the network may have seen" if analysis.own and smoother.rows != "held-out" else ""
     validation = CrossValidation(outcome.searched, _complete(outcome.folds), scoring, None, seen)
     trials = {
         "formula": validation.of_formula(formula),

@@ -10,7 +10,7 @@ import numpy as np
 from pellucid.data.columns import Array, Mask, Positions
 from pellucid.data.dataset import Dataset
 from pellucid.display import counted
-from pellucid.formulas.fit import FittedRows
+from pellucid.formulas.fit import FormulaFit
 from pellucid.formulas.formula import Formula
 from pellucid.formulas.support import Support, formula_of
 from pellucid.formulas.task import Finding, Task
@@ -49,7 +49,7 @@ class Tried(Protocol):
     def trials(self) -> Mapping[str, Trial]: ...
 
 
-def fitted_rows(formula: Formula) -> FittedRows:
+def fitted_rows(formula: Formula) -> FormulaFit:
     assert isinstance(formula.evidence, Support)
     return formula.evidence.fit
 
@@ -178,10 +178,18 @@ def left_out(smoother: Smoother, scoring: Scoring | None = None, among: Dataset 
     rows = np.arange(len(data)) if among is None else np.flatnonzero(np.isin(data.kept, among.kept))
     if smoother.rows == "held-out":
         basis = f"all {counted(len(data), 'row')}, which did not train it"
+    elif smoother.rows == "unknown":
+        basis = f"{counted(len(data), 'row')} that it may have seen, corrected for that"
+        basis += "" if data.groups is None else " as for a new group"
+    elif smoother.rows == "mixed":
+        basis = (
+            f"the held-out rows, and each training {'row' if data.groups is None else 'group'} left out by approximation"
+        )
     else:
         basis = f"each {'row' if data.groups is None else 'group'} left out in turn, by approximation"
     basis = basis if among is None else f"the same rows, {basis}"
-    return (scoring or Scoring()).trial(smoother.left_out_predictions[rows], data.take(rows), basis, smoother.dof)
+    dof = smoother.dof if smoother.rests_on_rows else np.nan
+    return (scoring or Scoring()).trial(smoother.left_out_predictions[rows], data.take(rows), basis, dof)
 
 
 def _values(formula: Formula, rows: Dataset) -> Array:

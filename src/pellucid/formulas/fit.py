@@ -17,11 +17,11 @@ from pellucid.numerics.scores import rms
 
 
 @dataclass(frozen=True, eq=False)
-class FittedRows:
+class FormulaFit:
     task: Task
     finding: Finding
     errors: str = "auto"
-    weighted_as: "FittedRows | None" = None  # a runner-up takes the weights of the chosen formula
+    weighted_as: "FormulaFit | None" = None  # a runner-up takes the weights of the chosen formula
 
     @cached_property
     def values(self) -> Array:

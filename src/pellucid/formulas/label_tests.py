@@ -8,7 +8,7 @@ from scipy import special
 
 from pellucid.formulas.breakpoints import jumps, move_breakpoints
 from pellucid.formulas.constants import Problem
-from pellucid.formulas.fit import FittedRows
+from pellucid.formulas.fit import FormulaFit
 from pellucid.formulas.form import Form
 from pellucid.formulas.labels import labels_among, shared, split
 from pellucid.formulas.uncertainty import column_lengths, design_of
@@ -24,7 +24,7 @@ class LabelTest:
 
 
 @np.errstate(all="ignore")
-def label_tests(fit: FittedRows) -> Iterator[LabelTest]:
+def label_tests(fit: FormulaFit) -> Iterator[LabelTest]:
     """A constant that has a value for each label is tested against sharing one, and a shared one against splitting.
 
     The others stay as the form has them. No label borrows from the rest, which would assume the answer.
@@ -57,7 +57,7 @@ def _fitted(form: Form, problem: Problem) -> tuple[Form, float, int]:
     return form, problem.error(form) ** 2, design_of(form, problem, held).rank + len(held)
 
 
-def _inflation(fit: FittedRows, name: str) -> float:
+def _inflation(fit: FormulaFit, name: str) -> float:
     """How much uneven or dependent noise adds to this constant's variance (Rao and Scott, 1984)."""
     form, design = fit.finding.form, fit.design
     if fit.bars.method == "classical" and fit.working.inflation == 1:

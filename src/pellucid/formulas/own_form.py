@@ -13,7 +13,7 @@ from pellucid.expressions.evaluation import evaluate
 from pellucid.expressions.tree import Call, symbols, walk
 from pellucid.formulas.breakpoints import in_switches, move_breakpoints
 from pellucid.formulas.constants import Problem, descend, linear_constants, refit
-from pellucid.formulas.fit import FittedRows
+from pellucid.formulas.fit import FormulaFit
 from pellucid.formulas.form import Form
 from pellucid.formulas.formula import Formula, Formulas
 from pellucid.formulas.intake import tasks
@@ -112,14 +112,14 @@ def own_formula(task: Task, request: Request, finding: Finding, errors: str = "a
         censored = task.observations.censoring is not None
         if errors == "auto" and task.source == "data" and (task.data.sigma is None or censored) and form.constants:
             fitted = with_error_model(task, fitted, _for_relative_errors(fitted.form, task, start))
-        problem = FittedRows(task, fitted).problem
+        problem = FormulaFit(task, fitted).problem
         form = conventional(fitted.form, problem, start)
         found = solutions(form, problem, finding.candidates)
         best = preferred(found, problem, start)
         fitted = replace(fitted, form=form) if best is form else settled(task, replace(fitted, form=best))
     others = named(fitted.form, [each for each in found if each is not best], task.target)
     checks = (*finding.checks, *others, *_cramped(fitted.form, task), *_against_tolerance(fitted.form, task, request))
-    return as_formula(Formula, Support(FittedRows(task, replace(fitted, checks=checks), errors)))
+    return as_formula(Formula, Support(FormulaFit(task, replace(fitted, checks=checks), errors)))
 
 
 def _problem(task: Task) -> Problem:

@@ -16,7 +16,7 @@ from pellucid.formulas.complexity import sympy_size
 from pellucid.formulas.constraints.proposer import through_known_values
 from pellucid.formulas.constraints.requirements import Requirements
 from pellucid.formulas.families import families
-from pellucid.formulas.fit import FittedRows
+from pellucid.formulas.fit import FormulaFit
 from pellucid.formulas.form import Form, constant_names
 from pellucid.formulas.formula import Formula
 from pellucid.formulas.gaps import can_fit, complete_for, needs_gaps
@@ -108,7 +108,7 @@ def conclude(task: Task, request: Request, finding: Finding) -> Formula:
     fitted = fitted_to(task, finding)
     # Constants that were fitted to some of the rows stay, if all the rows would take them out of shape.
     return as_formula(
-        Formula, Support(FittedRows(task, fitted if _is_acceptable(request, requirements, fitted.form) else finding))
+        Formula, Support(FormulaFit(task, fitted if _is_acceptable(request, requirements, fitted.form) else finding))
     )
 
 

@@ -16,7 +16,7 @@ from pellucid.data.columns import Array
 from pellucid.formulas.breakpoints import Gaps, in_switches
 from pellucid.formulas.constants import Problem, linear_constants, refit
 from pellucid.formulas.each_label import each_label
-from pellucid.formulas.fit import FittedRows
+from pellucid.formulas.fit import FormulaFit
 from pellucid.formulas.form import Form
 from pellucid.formulas.uncertainty import Design, ErrorBars, column_lengths
 from pellucid.numerics.noise import t_quantile
@@ -43,7 +43,7 @@ def usual_limits(form: Form, bars: ErrorBars, determined: np.ndarray) -> Array:
 
 
 @np.errstate(all="ignore")
-def profiled(fit: FittedRows, bars: ErrorBars) -> Profiled:
+def profiled(fit: FormulaFit, bars: ErrorBars) -> Profiled:
     """Of an approximation, whose constants mean nothing, only the jumps are profiled."""
     form, problem, design = fit.finding.form, fit.problem, fit.design
     if fit.jumps and fit.has_error_bars and not design.rank:  # it has no other constants
@@ -150,7 +150,7 @@ def _trace(design: Design, place: int) -> Array:
     return column @ design.to_constants / design.unit_errors[place]
 
 
-def _jumps(fit: FittedRows) -> Iterator[tuple[list[str], Form, Problem, str]]:
+def _jumps(fit: FormulaFit) -> Iterator[tuple[list[str], Form, Problem, str]]:
     """Each jump in a form and on rows of its own, with the names that this form's constants have in the whole."""
     form, jumps = fit.finding.form, set(fit.jumps)
     yield from ((list(form.constants), form, fit.problem, name) for name in fit.jumps if name in form.symbols)

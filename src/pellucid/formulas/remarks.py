@@ -9,7 +9,7 @@ from pellucid.checks import Concern, Note
 from pellucid.display import counted, listed, quoted
 from pellucid.expressions.printing import text
 from pellucid.expressions.tree import symbols
-from pellucid.formulas.fit import FittedRows
+from pellucid.formulas.fit import FormulaFit
 from pellucid.formulas.rounding import rounded
 from pellucid.numerics.dependence import neighbour_correlation
 from pellucid.numerics.least_squares import least_on_tangent
@@ -21,7 +21,7 @@ MOST_LISTED = 200  # slips
 UNEVEN = 2.0  # how many times the error elsewhere makes a region worth naming
 
 
-def remarks(fit: FittedRows) -> Iterator[str]:
+def remarks(fit: FormulaFit) -> Iterator[str]:
     if not fit.finding.refit and fit.finding.room is None:  # a local expansion is not meant to fit every row
         return
     yield from _standing(fit)
@@ -34,7 +34,7 @@ def remarks(fit: FittedRows) -> Iterator[str]:
         yield from _error_bars(fit)
 
 
-def _standing(fit: FittedRows) -> Iterator[str]:
+def _standing(fit: FormulaFit) -> Iterator[str]:
     task = fit.task
     own, network = (
         score(values, task.targets, fit.working.weights).r2
@@ -58,7 +58,7 @@ def _standing(fit: FittedRows) -> Iterator[str]:
         yield Concern(f"No relation was found between the inputs and {task.target!r}: the formula is a constant.")
 
 
-def _error_model(fit: FittedRows) -> Iterator[str]:
+def _error_model(fit: FormulaFit) -> Iterator[str]:
     task, finding = fit.task, fit.finding
     if finding.errors.power and finding.errors.weighted and not fit.exact:
         how = "relative errors" if finding.errors.power == 1 else "errors over the root of the value"
@@ -76,7 +76,7 @@ def _error_model(fit: FittedRows) -> Iterator[str]:
         )
 
 
-def _misses(fit: FittedRows) -> Iterator[str]:
+def _misses(fit: FormulaFit) -> Iterator[str]:
     task, kept, misses = fit.task, fit.root_weights > 0, fit.task.targets - fit.values
     if (censoring := task.observations.censoring) is not None:
         misses = np.where(censoring * misses < 0, 0.0, misses)  # beyond the limit, as the measurement was
@@ -120,7 +120,7 @@ def _regions(column: np.ndarray, errors: np.ndarray, index: int) -> Iterator[tup
             )
 
 
-def _limits(fit: FittedRows) -> Iterator[str]:
+def _limits(fit: FormulaFit) -> Iterator[str]:
     form, names = fit.finding.form, list(fit.finding.form.constants)
     if pressed := [
         name for name in names if form.constants[name] in (form.parameter(name).low, form.parameter(name).high)
@@ -134,7 +134,7 @@ def _limits(fit: FittedRows) -> Iterator[str]:
             yield Note(f"{said}. Go by it, and not by the standard error.", "at a bound")
 
 
-def _error_bars(fit: FittedRows) -> Iterator[str]:
+def _error_bars(fit: FormulaFit) -> Iterator[str]:
     target, design = fit.task.target, fit.design
     if not design.determined.all():
         loose = np.compress(~design.determined, list(fit.finding.form.constants))

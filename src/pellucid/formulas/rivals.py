@@ -6,7 +6,7 @@ import numpy as np
 
 from pellucid.expressions.tree import ONE, Expression, Number, Symbol, add, multiply, power, symbols
 from pellucid.formulas.constants import Problem, refit
-from pellucid.formulas.fit import FittedRows
+from pellucid.formulas.fit import FormulaFit
 from pellucid.formulas.form import Form, constant_names
 from pellucid.numerics.samples import some_rows
 
@@ -14,7 +14,7 @@ MOST_ROWS = 5000
 EXTENSIONS = 2
 
 
-def rivals(fit: FittedRows) -> list[Form]:
+def rivals(fit: FormulaFit) -> list[Form]:
     """The search's close runners-up, and the form with the one more term that would help it most."""
     form, problem = fit.finding.form, fit.problem.take(some_rows(len(fit.values), MOST_ROWS))
     if form.is_sparse:

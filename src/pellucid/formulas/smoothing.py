@@ -8,10 +8,10 @@ from torch import Tensor
 
 from pellucid.data.columns import Array
 from pellucid.errors import PellucidError
-from pellucid.formulas.fit import FittedRows
+from pellucid.formulas.fit import FormulaFit
 from pellucid.formulas.uncertainty import ErrorBars
 from pellucid.kernels import network_smoothers
-from pellucid.kernels.base import Choice, Fit
+from pellucid.kernels.base import FittedRows, KernelEstimate
 from pellucid.kernels.results import Smoother
 from pellucid.kernels.weight_space import WeightSpace
 from pellucid.numerics.blocks import tensor
@@ -21,7 +21,7 @@ from pellucid.numerics.blocks import tensor
 class ThroughNetwork:
     """For a form that was fitted to a network's values, which themselves rest on the measurements."""
 
-    fit: FittedRows
+    fit: FormulaFit
 
     @cached_property
     def smoother(self) -> Smoother:
@@ -43,15 +43,15 @@ class ThroughNetwork:
         return ErrorBars.of(smoother.calibration.shifts(kernel), clusters.count - 1, f"{method}, over {clusters}")
 
 
-def own_smoother(fitted: FittedRows) -> Smoother:
+def own_smoother(fitted: FormulaFit) -> Smoother:
     task, form, to_basis = fitted.task, fitted.finding.form, fitted.design.to_constants.T
     if task.source != "data":
         raise PellucidError("This formula was not fitted to the rows themselves. Find it with source='data'.")
     to_basis = to_basis.toarray() if form.is_sparse else to_basis
-    fit = Fit(task.x, task.targets, fitted.working.weights + 1e-12, partial(form.values, inputs=task.inputs))
+    fit = FittedRows(task.x, task.targets, fitted.working.weights + 1e-12, partial(form.values, inputs=task.inputs))
 
     def features(x: Array) -> Tensor:
         return tensor(form.linearise(x, task.inputs)[1] @ to_basis)
 
-    kernels = WeightSpace(fit, features, tensor(np.eye(to_basis.shape[1])), 0.0)
-    return Smoother(task.data, Choice(kernels, "closed form", "near its best constants, a formula is linear in them"))
+    kernels = WeightSpace(fit, features, tensor(np.eye(to_basis.shape[1])))
+    return Smoother(task.data, KernelEstimate(kernels, "closed form", "near its best constants, a formula is linear in them"))

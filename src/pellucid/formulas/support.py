@@ -15,7 +15,7 @@ from pellucid.expressions.tree import Expression
 from pellucid.formulas.bands import Band, Curve
 from pellucid.formulas.constants import refit
 from pellucid.formulas.decisions.coverage import Coverage
-from pellucid.formulas.fit import FittedRows
+from pellucid.formulas.fit import FormulaFit
 from pellucid.formulas.form import Form
 from pellucid.formulas.formula import Formula
 from pellucid.formulas.gaps import can_fit, complete_for, needs_gaps
@@ -42,7 +42,7 @@ Kind = TypeVar("Kind", bound=Formula)
 
 def formula_of(task: Task, finding: Finding, errors: str = "auto") -> Formula:
     """With its constants fitted to the task's rows."""
-    return as_formula(Formula, Support(FittedRows(task, fitted_to(task, finding), errors)))
+    return as_formula(Formula, Support(FormulaFit(task, fitted_to(task, finding), errors)))
 
 
 def as_formula(kind: type[Kind], support: "Support", **fields: Any) -> Kind:
@@ -68,7 +68,7 @@ def on_copies(formula: Kind, data: Dataset, originals: Positions) -> Kind:
 class Support:
     """A Formula's Evidence. Each part is worked out when first asked for, as some take the network's smoother."""
 
-    fit: FittedRows
+    fit: FormulaFit
 
     @property
     def task(self) -> Task:
@@ -151,7 +151,7 @@ class Support:
             if needs_gaps(fit.task, form) and can_fit(fit.task, form):
                 return formula_of(complete_for(fit.task, form), replace(alone, form=form))
             form = refit(form, fit.problem, 60, 1e-10) if alone.refit else form
-            support = Support(FittedRows(fit.task, replace(alone, form=form), weighted_as=fit))
+            support = Support(FormulaFit(fit.task, replace(alone, form=form), weighted_as=fit))
             return as_formula(Formula, support, ranges=self.task.ranges)
 
         return tuple(

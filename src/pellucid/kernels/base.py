@@ -21,7 +21,7 @@ LEAST_SLACK = 1e-10  # of 1 - leverage
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class FittedRows:
     """A trained model beside its rows. Targets and predictions are on the scale that it was trained on."""
 
     x: Array
@@ -38,10 +38,13 @@ class Fit:
         return self.predict(self.x)
 
     @cached_property
+    def copy_codes(self) -> Positions:
+        return copies(self.x, self.y)
+
+    @cached_property
     def copies(self) -> Positions:
         """How often each row occurs. Leaving a row out must leave its copies out too."""
-        codes = copies(self.x, self.y)
-        return np.bincount(codes)[codes]
+        return np.bincount(self.copy_codes)[self.copy_codes]
 
     @property
     def distinct(self) -> float:
@@ -64,7 +67,7 @@ class LeftOut:
 class Kernels(ABC):
     """The smoother S as an operator: `S[i, j]` is the slope of prediction i in target j. Only `kernel` is required."""
 
-    fit: Fit
+    fit: FittedRows
     refits = False  # whether `left_out` trains the model again
 
     def __init_subclass__(cls) -> None:
@@ -73,6 +76,11 @@ class Kernels(ABC):
     @abstractmethod
     def kernel(self, x: Array) -> Array:
         """The slope of the prediction at each point in each row's target, shape (points, rows)."""
+
+    @property
+    def on_training_rows(self) -> "Kernels":
+        """Without any rows that are known not to have trained the model."""
+        return self
 
     @cached_property
     def leverage(self) -> Array:
@@ -87,13 +95,18 @@ class Kernels(ABC):
         blocks = row_blocks(len(x), len(self.fit))
         return np.concatenate([np.square(self.kernel(x[points])) @ (1 / self.fit.weights) for points in blocks])
 
+    def covariance(self, x: Array) -> Array:
+        """Of the fitted curve between the points, shape (points, points). Its diagonal is `variance`."""
+        scaled = self.kernel(x) / np.sqrt(self.fit.weights)
+        return scaled @ scaled.T
+
     def apply(self, targets: Array) -> Array:
         """`S @ targets`, for targets of shape (rows, any)."""
         return np.concatenate([block @ targets for _, block in self._row_blocks()])
 
-    def pull_back(self, loads: Array) -> Array:
-        """`S.T @ loads`: the kernels of weighted sums of the fitted values, shape (rows, any)."""
-        return np.sum([block.T @ loads[rows] for rows, block in self._row_blocks()], axis=0)
+    def pull_back(self, coefficients: Array) -> Array:
+        """`S.T @ coefficients`: the kernels of weighted sums of the fitted values, shape (rows, any)."""
+        return np.sum([block.T @ coefficients[rows] for rows, block in self._row_blocks()], axis=0)
 
     def effective_parameters(self) -> dict[str, float]:
         """Counts that are defined through the weights, where there are weights."""
@@ -124,7 +137,18 @@ class Kernels(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
+class ExternalNetwork:
+    """What the estimate of a network's error needs, where its training measured none."""
+
+    kernels: Callable[[], Kernels]  # the Hessian's at a minimum and else the linearised ones, whatever was asked for
+    weights: int
+    at_minimum: bool
+    made_scaler: bool  # whether its input scaler was fitted to these rows
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
+class KernelEstimate:
     """Kernels, with how they were found."""
 
     kernels: Kernels
@@ -132,18 +156,20 @@ class Choice:
     reason: str
     held_out: bool = False  # the rows did not train the model; the kernels then only tell where data is dense
     checks: Checks = ()
-    holdout: Callable[[], Holdout | None] = lambda: None  # finds networks' real errors on new rows, in the fit's units
+    certain: bool = True  # whether it is known which rows trained the model
+    holdout: Holdout | None = None  # networks' real errors on new rows, in the fit's units
+    external: ExternalNetwork | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Kernels hold closures, and perhaps a user's own lambda, which plain pickle refuses."""
         return _unpickled, (cloudpickle.dumps(vars(self)),)
 
 
-def _unpickled(fields: bytes) -> Choice:
-    return Choice(**cloudpickle.loads(fields))
+def _unpickled(fields: bytes) -> KernelEstimate:
+    return KernelEstimate(**cloudpickle.loads(fields))
 
 
-def leave_rows_out(residuals: Array, leverage: Array, fit: Fit) -> LeftOut:
+def leave_rows_out(residuals: Array, leverage: Array, fit: FittedRows) -> LeftOut:
     """`leverage` is that of each row together with its copies."""
     slack = np.maximum(1 - leverage, LEAST_SLACK)
     return LeftOut(residuals / slack, np.maximum(leverage, 0) / slack / (fit.weights * fit.copies))

@@ -55,7 +55,7 @@ def influence(kernels: Kernels, calibration: Calibration) -> pd.DataFrame:
     if fit.slips is not None and fit.slips.any():  # their weights hide how far they lie
         studentised = np.where(fit.slips, inner * np.sqrt(calibration.data.weights / fit.weights), studentised)
     p_value = 2 * special.stdtr(max(freedom - 1, 1), -np.abs(studentised))
-    moved = np.maximum(leverage, 0) / np.maximum(1 - leverage, 0.01) if kernels.refits else odds
+    moved = np.maximum(leverage, 0) / np.maximum(1 - leverage, 0.01) if kernels.refits else odds * (leverage != 0)
     return pd.DataFrame({
         "residual": fit.residuals,
         "loo_residual": calibration.left_out.residuals,

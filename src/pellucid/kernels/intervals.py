@@ -8,67 +8,91 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from pellucid.data.columns import Array
 from pellucid.data.dataset import Dataset
-from pellucid.kernels.base import Choice, LeftOut, leave_rows_out
+from pellucid.kernels.base import KernelEstimate, LeftOut, leave_rows_out
+from pellucid.kernels.optimism import CorrectedResiduals, corrected, factors, quantiles, toward_held_out
+from pellucid.kernels.subset import SubsetKernels
 from pellucid.network.model import Holdout
 from pellucid.numerics.blocks import row_blocks
 from pellucid.numerics.clusters import Clusters, find_blocks, find_clusters
 from pellucid.numerics.noise import Noise, estimate_noise, t_quantile
 from pellucid.numerics.scores import rms
 
-LEVELS = np.linspace(0.4, 0.96, 15)
 INTERPOLATING = 0.9  # degrees of freedom for each row
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    choice: Choice
+    estimate: KernelEstimate
     data: Dataset
-
-    @cached_property
-    def holdout(self) -> Holdout | None:
-        return None if self.choice.held_out else self.choice.holdout()
 
     @property
     def interpolates(self) -> bool:
-        kernels = self.choice.kernels
-        measured = self.choice.held_out or kernels.refits or self.holdout is not None
+        """Whether the residuals are too small to say anything of the noise, and nothing was measured instead."""
+        estimate, kernels = self.estimate, self.estimate.kernels
+        measured = (
+            estimate.held_out or kernels.refits or estimate.holdout is not None or isinstance(kernels, SubsetKernels)
+        )
         return not measured and kernels.dof > INTERPOLATING * kernels.fit.distinct
+
+    @property
+    def seen(self) -> float:
+        """How far the residuals look like those of rows that trained the model, from 0 to 1."""
+        if self.estimate.certain or self.estimate.external is None:
+            return float(not self.estimate.held_out)
+        return self._corrected.seen
 
     @cached_property
     def left_out(self) -> LeftOut:
-        kernels, fit = self.choice.kernels, self.choice.kernels.fit
-        found = kernels.left_out(self.data.groups)
-        if self.choice.held_out:
+        kernels, fit = self.estimate.kernels, self.estimate.kernels.fit
+        if isinstance(kernels, SubsetKernels):
+            return self._of_mixed_rows(kernels)
+        found = self._by_kernels
+        if self.estimate.held_out:
             return replace(found, residuals=fit.residuals)
-        if self.holdout is not None:
-            return replace(found, residuals=found.residuals * self._optimism(found, self.holdout))
+        if self.estimate.holdout is not None:
+            return replace(found, residuals=found.residuals * self._optimism(self.estimate.holdout))
+        if self.estimate.external is not None:
+            return replace(found, residuals=self._corrected.residuals)
+        return found
+
+    @cached_property
+    def _by_kernels(self) -> LeftOut:
+        kernels, fit = self.estimate.kernels, self.estimate.kernels.fit
+        found = kernels.left_out(self.data.groups)
         if self.interpolates:  # residuals near zero over slacks near zero; the linear smoother's own ratio is sound
             own = leave_rows_out(fit.y - kernels.apply(fit.y[:, None])[:, 0], kernels.leverage * fit.copies, fit)
             return own if rms(own.residuals) > rms(found.residuals) else found
         return found
 
-    def _optimism(self, found: LeftOut, holdout: Holdout) -> Array:
-        """For each row, the factor by which networks' real errors on new rows exceeded their left-out residuals.
+    @cached_property
+    def _corrected(self) -> CorrectedResiduals:
+        return corrected(self.estimate, self._by_kernels, self.data.groups)
 
-        It is larger for large errors, so it is a line in the normal score of the residual's rank.
-        """
-        kernels = self.choice.kernels
+    def _optimism(self, holdout: Holdout) -> Array:
+        """For each row, the factor by which networks' real errors on new rows exceeded their left-out residuals."""
+        kernels, found = self.estimate.kernels, self._by_kernels
         like = found if self.data.groups is None or holdout.grouped else kernels.left_out(None)
-        root = np.sqrt(kernels.fit.weights)
-        claimed = np.quantile(np.abs((like.residuals if like.singly is None else like.singly) * root), LEVELS)
-        ratios = (np.quantile(holdout.quantiles, LEVELS) + 1e-300) / (claimed + 1e-300)
-        line = np.polyfit(special.ndtri(LEVELS), np.log(ratios), 1)
-        ranks = (np.argsort(np.argsort(np.abs(found.residuals * root))) + 0.5) / len(root)
-        return np.exp(np.maximum(np.polyval(line, special.ndtri(np.clip(ranks, LEVELS[0], LEVELS[-1]))), 0))
+        claimed = quantiles(like.residuals if like.singly is None else like.singly, kernels.fit.weights)
+        ratios = quantiles(np.array(holdout.quantiles)) / claimed
+        return np.maximum(factors(found.residuals, kernels.fit.weights, ratios), 1)
+
+    def _of_mixed_rows(self, kernels: SubsetKernels) -> LeftOut:
+        trained, fit, groups = kernels.trained, kernels.fit, self.data.groups
+        own = replace(self.estimate, kernels=kernels.on_training_rows)
+        inner = Calibration(own, self.data.take(np.flatnonzero(trained))).left_out
+        if self.estimate.external is not None:
+            new = ~trained if groups is None else ~np.isin(groups, groups[trained])
+            drawn = toward_held_out(inner.residuals, fit.weights[trained], fit.residuals[new], fit.weights[new])
+            inner = replace(inner, residuals=drawn)
+        return kernels.with_held_out(inner)
 
     @cached_property
     def standardised(self) -> Array:
         """Left-out residuals with the spread of the noise in a row of average weight."""
-        return self.left_out.residuals / np.sqrt(1 / self.choice.kernels.fit.weights + self.left_out.variances)
+        return self.left_out.residuals / np.sqrt(1 / self.estimate.kernels.fit.weights + self.left_out.variances)
 
     @cached_property
     def noise(self) -> Noise:
@@ -84,7 +108,7 @@ class Calibration:
     @cached_property
     def clusters(self) -> Clusters | None:
         """Rows that share their errors, and so settle the curve less well than as many independent ones would."""
-        if self.choice.held_out or self.choice.method == "perturb":
+        if self.estimate.held_out or self.estimate.method == "perturb":
             return None
         return find_clusters(self.data, self.standardised) or find_blocks(self.standardised)
 
@@ -97,7 +121,7 @@ class Calibration:
         return self.noise.at(np.column_stack([x, predicted]))
 
     def half_width(self, x: Array, predicted: Array, level: float, kind: str) -> Array:
-        kernels = self.choice.kernels
+        kernels = self.estimate.kernels
         curve = self.noise_at(x, predicted) * np.sqrt(kernels.variance(x))
         if kind == "measurement":
             return self.scatter.quantile(level) * np.hypot(self.scatter.at(np.column_stack([x, predicted])), curve)
@@ -112,9 +136,9 @@ class Calibration:
     def _without_cluster(self) -> Array:
         if self.clusters is None or self.data.groups is not None:
             return self.left_out.residuals
-        return self.choice.kernels.left_out(self.clusters.codes).residuals
+        return self.estimate.kernels.left_out(self.clusters.codes).residuals
 
     def _estimated(self, residuals: Array) -> Noise:
-        fit = self.choice.kernels.fit
-        used = 0.0 if self.choice.held_out or self.choice.kernels.refits else self.choice.kernels.dof
+        fit = self.estimate.kernels.fit
+        used = 0.0 if self.estimate.held_out or self.estimate.kernels.refits else self.estimate.kernels.dof
         return estimate_noise(residuals, np.column_stack([fit.x, fit.fitted]), max(len(fit) - used, len(fit) / 4))

@@ -12,40 +12,33 @@ from torch import Tensor
 
 from pellucid.checks import Checks
 from pellucid.data.columns import Array
-from pellucid.kernels.base import Fit, Kernels
-from pellucid.kernels.row_space import RowGram, RowSpace
-from pellucid.kernels.spectrum import SHORTEST_RUN, Projection, Spectrum
+from pellucid.kernels.base import FittedRows, Kernels
+from pellucid.kernels.row_space import PriorCovariance, RowGram, RowSpace
+from pellucid.kernels.spectrum import Projection
 from pellucid.kernels.weight_space import Features, WeightSpace, factored, moments
 from pellucid.network.jacobian import Jacobian
 from pellucid.network.network import Network
 from pellucid.numerics.blocks import tensor
+from pellucid.numerics.products import product
 from pellucid.numerics.scores import spread
+from pellucid.numerics.triangular import whitened
 
 LARGEST_SIDE = 6000  # of a matrix to factor; with more rows and more weights than this, the kernel is low-rank
 LANDMARKS = 2500
+LEADING = 0.05  # of the landmarks
 
 
 @dataclass(frozen=True, eq=False)
-class Tangent:
+class TangentKernel:
     """A network's tangent kernel on its rows, ready for any damping."""
 
-    fit: Fit
+    fit: FittedRows
     projection: Projection
     kernels: Callable[[float], Kernels]
     neglected: float = 0.0  # the trace of what a low-rank form leaves out
 
     def least_damping(self) -> float:
         return 1e-13 * float(self.projection.gram.trace()) or 1.0
-
-    def trained_on_these_rows(self, leading: Spectrum) -> bool | None:
-        """Whether all or most of them did. None where there is too little to tell by."""
-        targets, fitted, clipped = _centred_targets(self.fit).T
-        squares = self.fit.weights @ np.square(np.column_stack([targets - fitted, clipped]))
-        if leading.shows_training(squares, len(self.fit)):
-            return True
-        if leading.well_fitted < 2 * SHORTEST_RUN:
-            return None
-        return self.projection.first(100 + 5 * leading.well_fitted).shows_training(squares, len(self.fit))
 
     def checks(self, damping: float) -> Checks:
         if not self.neglected:
@@ -56,7 +49,9 @@ class Tangent:
         )
 
 
-def tangent(network: Network, fit: Fit, metric: Tensor | None = None, n_jobs: int | None = None) -> Tangent:
+def tangent(
+    network: Network, fit: FittedRows, metric: Tensor | None = None, n_jobs: int | None = None
+) -> TangentKernel:
     """For a network of one output. `metric` is each weight's decay, relative to the damping."""
 
     def jacobian(x: Array) -> Jacobian:
@@ -69,54 +64,68 @@ def tangent(network: Network, fit: Fit, metric: Tensor | None = None, n_jobs: in
     return _in_rows(fit, jacobian) if len(fit) <= LARGEST_SIDE else _low_rank(fit, jacobian, n_jobs)
 
 
-def _centred_targets(fit: Fit) -> Array:
-    """Targets, predictions and clipped residuals, each less its mean, in a unit that cannot overflow. Shape (rows, 3).
-
-    Clipping keeps a few new rows among the training ones from hiding the marks of training.
-    """
-    offsets = fit.residuals - np.median(fit.residuals)
-    limit = np.quantile(np.abs(offsets), 0.7)
-    both = np.column_stack([fit.y, fit.fitted, np.clip(offsets, -limit, limit)])
+def _centred_targets(fit: FittedRows) -> Array:
+    """Targets and predictions, each less its mean, in a unit that cannot overflow. Shape (rows, 2)."""
+    both = np.column_stack([fit.y, fit.fitted])
     return (both - np.average(both, 0, fit.weights)) / (spread(fit.y, fit.weights) or 1)
 
 
-def _in_weights(fit: Fit, features: Features, width: int, n_jobs: int | None) -> Tangent:
+def _in_weights(
+    fit: FittedRows, features: Features, width: int, n_jobs: int | None, mixing: Tensor | None = None
+) -> TangentKernel:
+    """With a lower triangular `mixing` T, the slopes are `features T⁻ᵀ`. T is applied to the sums, not to each row."""
     rough = features(fit.x[:: max(len(fit) // 256, 1)]).mean(0)  # taken off first, to keep the digits of the rest
     columns = np.c_[np.ones(len(fit)), _centred_targets(fit)]
     squares, sums = moments(lambda x: features(x).sub_(rough), fit, width, columns, n_jobs)
     offset = sums[:, 0] / fit.weights.sum()
     squares -= torch.outer(offset, sums[:, 0])
-    return Tangent(
-        fit,
-        Projection(squares, sums[:, 1:].T, of_weights=True),
-        lambda damping: WeightSpace(fit, features, factored(squares, damping), damping, rough + offset, n_jobs),
-    )
+    if mixing is not None:
+        squares, sums = whitened(mixing, whitened(mixing, squares).T), whitened(mixing, sums)
+
+    def kernels(damping: float) -> Kernels:
+        factor = factored(squares, damping)
+        factor = factor if mixing is None else product(mixing, factor)
+        return WeightSpace(fit, features, factor, centre=rough + offset, n_jobs=n_jobs)
+
+    return TangentKernel(fit, Projection(squares, sums[:, 1:].T, of_weights=True), kernels)
 
 
-def _in_rows(fit: Fit, jacobian: Callable[[Array], Jacobian]) -> Tangent:
+def _in_rows(fit: FittedRows, jacobian: Callable[[Array], Jacobian]) -> TangentKernel:
     at_rows = jacobian(fit.x)
 
-    def covariance(x: Array) -> tuple[Tensor, Tensor]:
+    def with_rows(x: Array) -> tuple[Tensor, Tensor]:
         at_points = jacobian(x)
         return at_points.row_gram(at_rows), at_points.row_norms()
 
-    gram = RowGram(fit, at_rows.row_gram(), covariance, intercept=True)
-    return Tangent(
+    gram = RowGram(
+        fit, at_rows.row_gram(), PriorCovariance(with_rows, lambda x: jacobian(x).row_gram()), intercept=True
+    )
+    return TangentKernel(
         fit,
         Projection(gram.matrix, gram.root * tensor(_centred_targets(fit).T, gram.root.device), of_weights=False),
         lambda damping: RowSpace(fit, gram, damping),
     )
 
 
-def _low_rank(fit: Fit, jacobian: Callable[[Array], Jacobian], n_jobs: int | None) -> Tangent:
-    """Nyström's form: the slopes projected on those of some rows."""
+def _low_rank(fit: FittedRows, jacobian: Callable[[Array], Jacobian], n_jobs: int | None) -> TangentKernel:
+    """Nyström's form: the slopes projected on those of some rows, which is `K(x, landmarks) L⁻ᵀ`.
+
+    Solving with L for every row would take a third of the time, and squaring K without it would lose half the digits.
+    So each row is solved only for the leading landmarks, which hold all that is large, and the rest is left to T.
+    """
     order = np.random.default_rng(0).permutation(len(fit))
     landmarks = jacobian(fit.x[order[:LANDMARKS]])
-    factor = factored(landmarks.row_gram(), 0.0)
+    factor, lead = factored(landmarks.row_gram(), 0.0), int(LEADING * LANDMARKS)
+    mixing = torch.block_diag(torch.eye(lead, dtype=factor.dtype, device=factor.device), factor[lead:, lead:])
 
     def features(x: Array) -> Tensor:
-        return torch.linalg.solve_triangular(factor, jacobian(x).row_gram(landmarks).T, upper=False).T
+        columns = landmarks.row_gram(jacobian(x))
+        columns[:lead] = whitened(factor[:lead, :lead], columns[:lead])
+        columns[lead:] -= product(factor[lead:, :lead], columns[:lead])
+        return columns.T
 
     others = fit.x[order[LANDMARKS : LANDMARKS + 1000]]
-    lost = (jacobian(others).row_norms() - features(others).square().sum(1)).clamp(min=1e-300).mean()
-    return replace(_in_weights(fit, features, LANDMARKS, n_jobs), neglected=float(lost) * (len(fit) - LANDMARKS))
+    kept = whitened(mixing, features(others).T).square().sum(0)
+    lost = (jacobian(others).row_norms() - kept).clamp(min=1e-300).mean()
+    found = _in_weights(fit, features, LANDMARKS, n_jobs, mixing)
+    return replace(found, neglected=float(lost) * (len(fit) - LANDMARKS))

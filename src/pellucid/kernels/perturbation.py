@@ -10,7 +10,7 @@ import numpy as np
 
 from pellucid.data.columns import Array, Positions
 from pellucid.errors import PellucidError
-from pellucid.kernels.base import Fit, Kernels, Predict
+from pellucid.kernels.base import FittedRows, Kernels, Predict
 from pellucid.numerics.jobs import run_jobs
 
 MOST_ROWS = 5000  # each takes two trainings
@@ -39,7 +39,7 @@ class OneByOne:
 class Perturbation(Kernels):
     """Central differences. A kernel takes two trainings for each row; a random probe nudges all rows at once."""
 
-    def __init__(self, fit: Fit, retrain: Retrain, step: float, seed: int, n_jobs: int | None) -> None:
+    def __init__(self, fit: FittedRows, retrain: Retrain, step: float, seed: int, n_jobs: int | None) -> None:
         self.fit, self._retrain, self._seed, self._n_jobs = fit, retrain, seed, n_jobs
         self._steps, self._batch = step / np.sqrt(fit.weights), max(retrain.batch // 2, 1)
 
@@ -67,14 +67,20 @@ class Perturbation(Kernels):
         return np.array([(nudge / self._steps**2) @ response(self.fit.x) for nudge, response in self._probes])
 
     def variance(self, x: Array) -> Array:
-        unit = self._steps[0] * np.sqrt(self.fit.weights[0])
-        return np.mean([np.square(response(x) / unit) for _, response in self._probes], axis=0)
+        return np.square(self._probed(x)).sum(1)
+
+    def covariance(self, x: Array) -> Array:
+        """From every row's kernel where the rows are few, as the probes give only a matrix of low rank."""
+        if not self.probed:
+            return super().covariance(x)
+        responses = self._probed(x)
+        return responses @ responses.T
 
     def apply(self, targets: Array) -> Array:
         return self._matrix @ targets
 
-    def pull_back(self, loads: Array) -> Array:
-        return self._matrix.T @ loads
+    def pull_back(self, coefficients: Array) -> Array:
+        return self._matrix.T @ coefficients
 
     def block(self, rows: Positions) -> Array:
         return self._matrix[np.ix_(rows, rows)]
@@ -91,6 +97,10 @@ class Perturbation(Kernels):
         return list(
             zip(nudges, chain(*run_jobs("Retraining on random probes", job, batches, self._n_jobs)), strict=True)
         )
+
+    def _probed(self, x: Array) -> Array:
+        unit = self._steps[0] * np.sqrt(self.fit.weights[0] * PROBES)
+        return np.column_stack([response(x) for _, response in self._probes]) / unit
 
     def _nudge_each(self, x: Array) -> Array:
         rows = len(self.fit)

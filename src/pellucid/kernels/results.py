@@ -1,5 +1,6 @@
 """How far to trust a fit: the rows that each prediction rests on, its degrees of freedom, and intervals."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,11 +14,13 @@ from pellucid.data.dataset import Dataset
 from pellucid.data.series import find_series
 from pellucid.display import Displayed, counted
 from pellucid.errors import PellucidError
-from pellucid.kernels import diagnostics
-from pellucid.kernels.base import Choice, Fit, Kernels
+from pellucid.kernels.base import FittedRows, KernelEstimate, Kernels
+from pellucid.kernels.diagnostics import bias_variance, degrees_of_freedom, influence, reconstruction, shape
 from pellucid.kernels.intervals import Calibration
 from pellucid.kernels.perturbation import Perturbation
 from pellucid.kernels.significance import test_inputs
+from pellucid.kernels.subset import SubsetKernels
+from pellucid.kernels.suggestion import suggest
 from pellucid.network.links import IDENTITY, Link
 from pellucid.numerics.noise import check_interval
 from pellucid.numerics.region import Region
@@ -36,33 +39,46 @@ class Smoother(Displayed):
     """
 
     data: Dataset
-    choice: Choice
+    estimate: KernelEstimate
     link: Link = IDENTITY
 
     @property
     def method(self) -> str:
         """How the kernels were found. The repr also says why."""
-        return self.choice.method
+        return self.estimate.method
 
     @property
     def rows(self) -> str:
-        """Whether the rows were taken to be "training" or "held-out" ones."""
-        return "held-out" if self.choice.held_out else "training"
+        """What is known of the rows: that they are "training" ones, "held-out" or "mixed"; or else "unknown"."""
+        if not self.estimate.certain:
+            return "unknown"
+        return (
+            "held-out"
+            if self.estimate.held_out
+            else "mixed"
+            if isinstance(self.estimate.kernels, SubsetKernels)
+            else "training"
+        )
 
     @property
-    def fit(self) -> Fit:
-        return self.choice.kernels.fit
+    def rests_on_rows(self) -> bool:
+        """Whether some of the rows trained the model, or look as if they did. If not, influence means nothing."""
+        return self.calibration.seen > 0.5
+
+    @property
+    def fit(self) -> FittedRows:
+        return self.estimate.kernels.fit
 
     @cached_property
     def dof(self) -> float:
         """The degrees of freedom that the fit used: the trace of S. NaN for held-out rows, which cannot tell."""
-        return np.nan if self.choice.held_out else self.choice.kernels.dof
+        return np.nan if self.estimate.held_out else self.estimate.kernels.dof
 
     @property
     def leverage(self) -> Array:
         """The diagonal of S: how far each row pulls its own prediction. Zero for held-out rows."""
         return self.data.scatter(
-            np.zeros(len(self.data)) if self.choice.held_out else self.choice.kernels.leverage, 0.0
+            np.zeros(len(self.data)) if self.estimate.held_out else self.estimate.kernels.leverage, 0.0
         )
 
     @property
@@ -78,25 +94,23 @@ class Smoother(Displayed):
     @property
     def gcv(self) -> float:
         """Generalised cross-validation's estimate of the RMSE on new rows."""
-        return rms(self.fit.residuals, self.fit.weights) / max(1 - self.dof / len(self.fit), 1e-12)
+        fit = self.estimate.kernels.on_training_rows.fit
+        return rms(fit.residuals, fit.weights) / max(1 - self.dof / len(fit), 1e-12)
 
     @cached_property
     def reconstruction(self) -> float:
         """Burgess's test of the kernels: the correlation of `S y` with the model's own predictions."""
-        return diagnostics.reconstruction(self.kernels)
+        return reconstruction(self.kernels.on_training_rows)
 
     @cached_property
     def checks(self) -> Checks:
         """What was read, chosen and noticed, in plain sentences."""
-        checks, kernels = (*self.data.checks, *self.choice.checks), self.choice.kernels
+        checks, kernels = (*self.data.checks, *self.estimate.checks), self.estimate.kernels.on_training_rows
         if self.link != IDENTITY:
             checks += (f"Kernels, residuals and errors refer to the {self.link.name} of {self.data.outputs[0]!r}.",)
-        if self.choice.held_out:
-            return (
-                *checks,
-                "These rows were taken not to have trained the model, so intervals come from their plain residuals, "
-                "and they have no influence. If all or some did train it, say rows='training'.",
-            )
+        checks += self._on_the_rows()
+        if self.estimate.held_out:
+            return checks
         if isinstance(kernels, Perturbation) and kernels.probed:
             error = kernels.probe_traces.std(ddof=1) / np.sqrt(len(kernels.probe_traces))
             checks += (f"The degrees of freedom come from random probes: {self.dof:.1f} ± {error:.1f}.",)
@@ -105,7 +119,7 @@ class Smoother(Displayed):
                 f"The rows form {series}. Left-out errors and intervals hold for a new row of a known series; "
                 "give the series as groups to have them hold for a new one.",
             )
-        if self.calibration.interpolates:
+        if self.calibration.interpolates and self.rests_on_rows:
             checks += (
                 Concern(
                     f"The model uses {self.dof:.1f} degrees of freedom on {counted(len(self.fit), 'row')}, so its "
@@ -160,35 +174,44 @@ class Smoother(Displayed):
         values = np.column_stack([weights[top], self.data.x[top], self.data.y[top]])
         return pd.DataFrame(values, self.data.labels[top], ["kernel weight", *self.data.inputs, *self.data.outputs])
 
+    def suggest(self, count: int, at: Mapping[str, Any] | None = None, seed: int = 0) -> pd.DataFrame:
+        """The new runs that would cut the prediction's variance over the region of the rows most, the best first.
+
+        Each is a combination of inputs like the rows', chosen as if the runs before it had been made.
+        at: inputs that are fixed or limited, as in `{"metal": "tin", "speed": 3, "load": (10, 20)}`.
+        """
+        return suggest([self.kernels], self.data, count, at, seed)
+
     def degrees_of_freedom(self) -> pd.Series:
         """Each definition of the degrees of freedom, beside Moody's and MacKay's effective parameters."""
-        return diagnostics.degrees_of_freedom(self.kernels)
+        return degrees_of_freedom(self.kernels.on_training_rows)
 
     def shape(self, X: Any) -> pd.DataFrame:
         """The size and shape of the kernel at each row: the rows it averages, its width in each input, and more."""
-        return diagnostics.shape(self.kernels, self.points(X), self.data.inputs)
+        return shape(self.kernels, self.points(X), self.data.inputs)
 
     def bias_variance(self, X: Any) -> pd.DataFrame:
         """The prediction's bias and variance at each row, as far as the kernels show them."""
-        return diagnostics.bias_variance(self.kernels, self.points(X), self.row_noise)
+        return bias_variance(self.kernels, self.points(X), self.row_noise)
 
     def test_inputs(self) -> pd.DataFrame:
         """For each input: the size of its effect, and the p-value of "it adds nothing to the other inputs"."""
         noise = rms(self.calibration.left_out.residuals, self.fit.weights)
-        return test_inputs(self.fit, self.data, noise, 1.0 if self.choice.held_out else self.dof)
+        return test_inputs(self.fit, self.data, noise, 1.0 if self.estimate.held_out else self.dof)
 
     @property
     def kernels(self) -> Kernels:
-        if self.choice.held_out:
+        if self.estimate.held_out:
             raise PellucidError(
-                "These rows did not train the model, so its predictions do not rest on them. "
+                f"These rows {'did not train' if self.estimate.certain else 'do not seem to have trained'} the model, "
+                "so its predictions do not rest on them. "
                 "Give the training rows or, if these are they, say rows='training'."
             )
-        return self.choice.kernels
+        return self.estimate.kernels
 
     @cached_property
     def calibration(self) -> Calibration:
-        return Calibration(self.choice, self.data)
+        return Calibration(self.estimate, self.data)
 
     @property
     def row_noise(self) -> Array:
@@ -200,10 +223,14 @@ class Smoother(Displayed):
 
     @property
     def heading(self) -> str:
-        used = "held out" if self.choice.held_out else f"{self.dof:.1f} degrees of freedom"
+        used = f"{self.dof:.1f} degrees of freedom"
+        if self.estimate.held_out:
+            used = "held out" if self.estimate.certain else "which look new"
+        elif not self.estimate.certain:
+            used += " if they trained it"
         return (
             f"Smoother of {self.data.outputs[0]}: {counted(len(self.fit), 'row')}, {used}\n"
-            f"  method {self.method}, because {self.choice.reason}"
+            f"  method {self.method}, because {self.estimate.reason}"
         )
 
     @property
@@ -213,7 +240,7 @@ class Smoother(Displayed):
 
     @cached_property
     def _influence(self) -> pd.DataFrame:
-        return diagnostics.influence(self.kernels, self.calibration).set_index(self.data.labels)
+        return influence(self.kernels, self.calibration).set_index(self.data.labels)
 
     @cached_property
     def _region(self) -> Region:
@@ -221,6 +248,27 @@ class Smoother(Displayed):
 
     def __repr__(self) -> str:
         return "\n  ".join([self.heading, *self.checks])
+
+    def _on_the_rows(self) -> Checks:
+        trained, rows = len(self.estimate.kernels.on_training_rows.fit), len(self.fit)
+        if self.rows == "training":
+            return ()
+        if self.rows == "held-out":
+            return (
+                "These rows did not train the model, so they have no influence, and their residuals give the error.",
+            )
+        if self.rows == "mixed":
+            return (
+                f"{trained:,} of the {rows:,} rows trained the model, and give its kernels and degrees of freedom. "
+                "The others count with their plain residuals.",
+            )
+        if self.rests_on_rows:
+            effect = (
+                "The stated error and intervals allow for that; degrees of freedom and influence assume that all did."
+            )
+        else:
+            effect = "They look like new rows, whose plain residuals give the error, and which have no real influence."
+        return (f"It is not known which of these rows trained the model. {effect} If you know, use rows= or --rows.",)
 
     def _require_room(self, points: int) -> None:
         if points * len(self.data.given) > MOST_ELEMENTS:
@@ -267,6 +315,10 @@ class Smoothers(ByOutput[Smoother]):
     def interval(self, X: Any, level: float = 0.9, kind: str = "measurement") -> tuple[Array, Array]:
         lower, upper = self._stacked(lambda smoother: smoother.interval(X, level, kind))
         return lower, upper
+
+    def suggest(self, count: int, at: Mapping[str, Any] | None = None, seed: int = 0) -> pd.DataFrame:
+        """Runs that each measure every output, and cut the greatest share of their variances together."""
+        return suggest([each.kernels for each in self.values()], next(iter(self.values())).data, count, at, seed)
 
     def influence(self) -> pd.DataFrame:
         return pd.concat({name: smoother.influence() for name, smoother in self.items()}, axis=1)

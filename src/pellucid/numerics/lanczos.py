@@ -7,13 +7,14 @@ import torch
 from scipy.linalg import eigh_tridiagonal
 from torch import Tensor
 
+from pellucid.numerics.products import symmetric_times
+
 
 @dataclass(frozen=True, eq=False)
 class Ritz:
     """Approximate eigenpairs, largest first. Vector i is `basis.T @ rotation[:, i]`."""
 
     values: Tensor
-    errors: Tensor  # ‖A v - value v‖ for each pair
     basis: Tensor  # (steps, size)
     rotation: Tensor
 
@@ -31,7 +32,7 @@ def lanczos(matrix: Tensor, start: Tensor, stride: int, most_steps: int) -> Iter
     vector = start / start.norm()
     for step in range(1, steps + 1):
         basis[step - 1] = vector
-        vector = vector @ matrix
+        vector = symmetric_times(matrix, vector)
         diagonal.append(float(vector @ basis[step - 1]))
         for _ in range(2):
             vector -= (basis[:step] @ vector) @ basis[:step]
@@ -41,7 +42,7 @@ def lanczos(matrix: Tensor, start: Tensor, stride: int, most_steps: int) -> Iter
             values, rotation = (
                 torch.from_numpy(part).flip(-1).to(start.device) for part in eigh_tridiagonal(diagonal, beside[:-1])
             )
-            yield Ritz(values.clamp(min=0), beside[-1] * rotation[-1].abs(), basis[:step], rotation)
+            yield Ritz(values.clamp(min=0), basis[:step], rotation)
         if exhausted:
             return
         vector /= beside[-1]

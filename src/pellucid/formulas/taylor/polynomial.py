@@ -12,7 +12,7 @@ from pellucid.data.dataset import dataset
 from pellucid.errors import PellucidError
 from pellucid.expressions.printing import text
 from pellucid.expressions.tree import Expression, Symbol
-from pellucid.formulas.fit import FittedRows
+from pellucid.formulas.fit import FormulaFit
 from pellucid.formulas.formula import Formula
 from pellucid.formulas.reweighting import fitted_to
 from pellucid.formulas.rounding import rounded
@@ -36,7 +36,7 @@ class Polynomial(Formula):
     def of(cls, task: Task, expansion: Expansion) -> "Polynomial":
         """A local expansion holds in the region around its point."""
         fitted = cast(Expansion, fitted_to(task, expansion))
-        return as_formula(cls, Support(FittedRows(task, fitted)), expansion=fitted, ranges=fitted.region or task.ranges)
+        return as_formula(cls, Support(FormulaFit(task, fitted)), expansion=fitted, ranges=fitted.region or task.ranges)
 
     @property
     def coefficients(self) -> dict[Powers, float]:

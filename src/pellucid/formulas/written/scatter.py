@@ -10,7 +10,7 @@ import numpy as np
 from pellucid.data.categories import Indicator, LabelNumber
 from pellucid.formulas.breakpoints import in_switches, move_breakpoints
 from pellucid.formulas.constants import Problem, refit
-from pellucid.formulas.fit import FittedRows
+from pellucid.formulas.fit import FormulaFit
 from pellucid.formulas.form import Form
 from pellucid.formulas.reweighting import Measurements, fitted_to
 from pellucid.formulas.task import Finding, Task
@@ -83,6 +83,6 @@ def settled(task: Task, finding: Finding) -> Finding:
     """`fitted_to`, and again if the weights that it ends with put a breakpoint elsewhere."""
     finding = fitted_to(task, finding)
     if in_switches(finding.form) and (finding.errors != EVEN or finding.slips or task.data.censoring is not None):
-        moved = move_breakpoints(finding.form, FittedRows(task, finding).problem)
+        moved = move_breakpoints(finding.form, FormulaFit(task, finding).problem)
         return fitted_to(task, replace(finding, form=moved))
     return finding
