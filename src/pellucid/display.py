@@ -2,10 +2,14 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from typing import Any
 
 from pellucid.attached import JOBS
 from pellucid.checks import Checks, Concern
+
+PLAIN_DECADES = range(-4, 7)  # of numbers that are written out, without a power of ten
+PURE_UNITS = ("", "-", "–", "1", "dimensionless", "unitless")
 
 
 class Displayed:
@@ -51,18 +55,66 @@ def plain_data(value: Any) -> Any:
     return value if value is None or isinstance(value, int) else str(value)
 
 
-def with_error(value: float, stderr: float) -> str:
-    """`value ± stderr`, the error to two digits and the value to match."""
-    if not (0 < stderr < math.inf and value):
-        return f"{value:.6g}" + (" ± ∞" if stderr == math.inf else "")
-    digits = min(max(math.floor(math.log10(abs(value))) - math.floor(math.log10(stderr)) + 2, 1), 16)
-    return f"{value:#.{digits}g} ± {stderr:#.2g}".replace(". ", " ").replace(".e", "e").removesuffix(".")
+def with_unit(name: str, unit: str | None) -> str:
+    """For an axis or a heading: `speed (m/s)`, unless the name says so already."""
+    if unit is None or unit in PURE_UNITS or name.replace(" ", "")[:-1].endswith(_bracketed(unit.replace(" ", ""))):
+        return name
+    return f"{name} ({unit})"
+
+
+def _bracketed(unit: str) -> tuple[str, str]:
+    return f"({unit}", f"[{unit}"
+
+
+def number(value: float, digits: int = 3) -> str:
+    """To this many digits, or to the unit if that takes more. Only very large or small ones get a power of ten."""
+    if not math.isfinite(value):
+        return "nan" if math.isnan(value) else "∞" if value > 0 else "-∞"
+    if 10**digits - 1 <= abs(value) < 1e9:
+        return f"{value:.0f}"
+    mantissa, _, power = f"{value:z.{digits}g}".partition("e")
+    return mantissa + _times_ten(int(power or 0))
+
+
+def error_digits(value: float, stderr: float, rounded: bool = False) -> tuple[str, str, int]:
+    """The digits of a value and of its error, and the power of ten that they share.
+
+    The error gets two digits and the value as many decimals, or all of its own if it is `rounded` already.
+    """
+    last = _decade(float(f"{stderr:.1e}")) - 1
+    own = min(last, int(Decimal(repr(float(value))).normalize().as_tuple().exponent)) if rounded and value else last
+    decade = _decade(max(abs(value), stderr))
+    own, power = max(own, decade - 15), 0 if decade in PLAIN_DECADES else decade
+
+    def written(each: float, place: int) -> str:
+        return f"{Decimal(f'{round(Decimal(repr(float(each))).scaleb(-place))}e{place - power}'):f}"
+
+    shown = written(value, own)
+    error = written(stderr, last) if last >= own else number(stderr / 10.0**power, 2)
+    return "0" if not float(shown) and "." not in shown else shown, error, power
+
+
+def with_error(value: float, stderr: float, rounded: bool = False) -> str:
+    """`14330 ± 420`, or `(1.5016 ± 0.0014)e-7`."""
+    if not (0 < stderr < math.inf and math.isfinite(value)):
+        return number(value, 12 if rounded else 6) + (" ± ∞" if stderr == math.inf else "")
+    shown, error, power = error_digits(value, stderr, rounded)
+    return f"({shown} ± {error}){_times_ten(power)}" if power else f"{shown} ± {error}"
 
 
 def with_interval(value: float, lower: float, upper: float) -> str:
     """`value (lower to upper)`, to the digits that tell the three apart."""
     gap = min((gap for gap in (value - lower, upper - value) if 0 < gap < math.inf), default=0)
     size = max(abs(end) for end in (value, lower, upper) if math.isfinite(end)) if gap else 0
-    digits = min(max(math.floor(math.log10(size)) - math.floor(math.log10(gap)) + 2, 3), 16) if gap else 6
-    text = f"{value:.{digits}g} ({lower:.{digits}g} to {upper:.{digits}g})"
-    return text.replace("inf", "∞").removesuffix(" (nan to nan)")
+    digits = min(max(_decade(size) - _decade(gap) + 2, 3), 16) if gap else 6
+    return "{} ({} to {})".format(*(number(each, digits) for each in (value, lower, upper))).removesuffix(
+        " (nan to nan)"
+    )
+
+
+def _decade(value: float) -> int:
+    return math.floor(math.log10(value))
+
+
+def _times_ten(power: int) -> str:
+    return f"e{power}" if power else ""

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection
 
-from pellucid.exports.code import Code, bare, literal
-from pellucid.exports.program import WEIGHTED, Layer, Program, Stage
+from pellucid.exports.code import Code, bare, literal, numbers
+from pellucid.exports.program import WEIGHTED, Input, Layer, Lookup, Program, Stage
 from pellucid.expressions.functions import FUNCTIONS
 
 # fmin, fmax and the plain operators would turn a missing input into an ordinary number.
@@ -50,6 +50,12 @@ class C(Code):
     def helpers(self, name: str) -> Collection[str]:
         return [f"{name}_{word}" for word in HELPERS]
 
+    def validity(self, each: Input) -> str:
+        word = self.names[each.symbol]
+        if word not in self.labelled:
+            return each.validity
+        return f"the position from 0 of {each.validity}, as {self.name}_{word}_position(label) gives it"
+
     def applied(self, word: str, arguments: list[str]) -> str:
         return super().applied(f"{self.name}_{word}" if word in HELPERS else word, arguments)
 
@@ -64,6 +70,8 @@ def write(program: Program, name: str = "predict", header: bool = False) -> str:
     """As a `header`, it may be included any number of times, in any number of files."""
     code = C(program, f"{name}_" if name in LIBRARY else name)
     body = [f"const double {code.names[each.symbol]} = {each.value!r};" for each in program.constants]
+    for word, lookup in code.labelled.items():
+        body += _entries(code, word, lookup)
     for word, array in program.arrays.items():
         sizes = "".join(f"[{size}]" for size in array.shape)
         body += f"static const double {word}{sizes} = {literal(array, '{', '}')};".splitlines()
@@ -74,7 +82,7 @@ def write(program: Program, name: str = "predict", header: bool = False) -> str:
         for word, value in code.assignments(result):
             body.append(f"{'' if word in declared else 'double '}{word} = {value};")
             declared.add(word)
-    parameters = ", ".join(f"double {word}" for word in code.arguments)
+    parameters = ", ".join(f"{'int' if word in code.labelled else 'double'} {word}" for word in code.arguments)
     if len(code.results) == 1:
         signature = f"double {code.name}({parameters})"
         body.append(f"return {next(iter(code.results))};")
@@ -86,16 +94,53 @@ def write(program: Program, name: str = "predict", header: bool = False) -> str:
     parts = [
         "#include <math.h>",
         "\n".join(f"static inline double {word}{text}" for word, text in helpers if word in code.called),
+        *(_finder(code, word, lookup, linkage) for word, lookup in code.labelled.items()),
         _function(linkage + signature, body, code.arguments),
     ]
-    if code.bounded:
-        tests = "\n        && ".join(f"{low!r} <= {word} && {word} <= {high!r}" for word, low, high in code.bounded)
+    limits = [*code.bounded, *((word, 0, len(each.argument.labels) - 1) for word, each in code.labelled.items())]
+    if limits:
+        tests = "\n        && ".join(f"{low!r} <= {word} && {word} <= {high!r}" for word, low, high in limits)
         flag = _function(f"{linkage}int {code.name}_in_range({parameters})", [f"return {tests};"], code.arguments)
         parts.append(f"/* 1 if no input lies outside its range, and 0 otherwise. */\n{flag}")
     if header:
         parts = [f"#ifndef PELLUCID_{code.name}_H\n#define PELLUCID_{code.name}_H", *parts, "#endif"]
     about = "\n".join(f" * {line}".rstrip() for line in map(_commented, code.header()))
     return f"/*\n{about}\n */\n" + "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _entries(code: C, word: str, lookup: Lookup) -> list[str]:
+    lines, count = [], len(lookup.argument.labels)
+    for table in lookup.tables:
+        name = code.names[table.symbol]
+        array = code.fresh(f"{name}_table")
+        lines += f"static const double {array}[{count}] = {{\n    {numbers(table.values, '    ')}\n}};".splitlines()
+        lines.append(f"const double {name} = 0 <= {word} && {word} < {count} ? {array}[{word}] : NAN;")
+    return lines
+
+
+def _finder(code: C, word: str, lookup: Lookup, linkage: str) -> str:
+    labels = lookup.argument.labels
+    body = [
+        f"static const char *const labels[{len(labels)}] = {{",
+        *(f"    {_string(label)}," for label in labels),
+        "};",
+        f"for (int position = 0; position < {len(labels)}; position++) {{",
+        "    const char *a = label, *b = labels[position];",
+        "    while (*a && *a == *b) a++, b++;",
+        "    if (*a == *b) return position;",
+        "}",
+        "return -1;",
+    ]
+    function = _function(f"{linkage}int {code.name}_{word}_position(const char *label)", body, [])
+    return f"/* The position of a label, written exactly and in UTF-8. It is -1 for any other text. */\n{function}"
+
+
+def _string(text: str) -> str:
+    """Every byte that could end the string, or be read as something else, is written in octal."""
+    spelled = (
+        chr(b) if 32 <= b < 127 and chr(b) not in '"\\?' else f"\\{b:03o}" for b in text.encode(errors="replace")
+    )
+    return f'"{"".join(spelled)}"'
 
 
 def _commented(line: str) -> str:

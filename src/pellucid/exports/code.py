@@ -12,7 +12,7 @@ from typing import ClassVar
 from pellucid.data.categories import unused
 from pellucid.data.columns import Array
 from pellucid.errors import PellucidError
-from pellucid.exports.program import WEIGHTED, Program, levels, place, printable
+from pellucid.exports.program import WEIGHTED, Constant, Input, Program, Table, levels, place, printable
 from pellucid.expressions.functions import CONDITIONS
 from pellucid.expressions.printing import ATOM, Notation
 from pellucid.expressions.tree import Call, Expression
@@ -79,9 +79,10 @@ class Code(Notation):
             )
         several = len(program.outputs) > 1
         named = {each.symbol: program.short_names[each.name] for each in program.arguments}
+        constants: list[Constant | Table] = [*program.constants, *program.tables]
         named |= {
-            c.symbol: f"{c.name}_{identifier(program.short_names[c.output])}" if several else c.name
-            for c in program.constants
+            c.symbol: f"{c.name}_{identifier(program.short_names[c.output])}" if several and c.output else c.name
+            for c in constants
         }
         outputs = [program.short_names[output] for output in program.outputs]
         reserved |= {name, f"{name}_in_range", *self.helpers(name)}
@@ -91,6 +92,9 @@ class Code(Notation):
         self.arguments = [self.names[each.symbol] for each in program.arguments]
         self.results = dict(zip(words[len(named) :], program.outputs.values(), strict=True))
         self.bounded = [(self.names[each.symbol], *each.bounds) for each in program.arguments if each.bounds]
+        self.labelled = {self.names[each.argument.symbol]: each for each in program.lookups}
+        self.numeric = [word for word in self.arguments if word not in self.labelled]
+        self.units = {self.names[c.symbol]: c.unit for c in constants if c.unit}
         self.called: set[str] = set()
         self._local: Mapping[str, str] = {}
         self._taken = {*reserved, *words}
@@ -100,6 +104,14 @@ class Code(Notation):
         """The identifiers that a function of this name brings with it."""
         return ()
 
+    def fresh(self, word: str) -> str:
+        """An identifier like this one that nothing else has."""
+        self._taken.add(word := unused(word, self._taken))
+        return word
+
+    def validity(self, each: Input) -> str:
+        return each.validity
+
     def header(self) -> list[str]:
         """Lines that say what each identifier stands for, where it is valid, and what the checks found."""
 
@@ -108,8 +120,12 @@ class Code(Notation):
             return f"  {word}: {', '.join(remarks)}" if remarks else f"  {word}"
 
         lines = [self.program.title, "", "Inputs:"]
-        lines += [entry(self.names[each.symbol], each.name, each.validity) for each in self.program.arguments]
-        lines += ["Outputs:", *(entry(*pair) for pair in zip(self.results, self.program.outputs, strict=True))]
+        lines += [entry(self.names[each.symbol], each.name, self.validity(each)) for each in self.program.arguments]
+        lines.append("Outputs:")
+        for word, name in zip(self.results, self.program.outputs, strict=True):
+            lines.append(entry(word, name, *([f"in {unit}"] if (unit := self.program.units.get(name)) else [])))
+        if self.units:
+            lines += ["Units of the constants:", *(f"  {word}: {unit}" for word, unit in self.units.items())]
         if self.program.checks:
             lines.append("Checks:")
         for check in self.program.checks:
@@ -167,8 +183,7 @@ class Code(Notation):
         """The piece or, if one more bracket would be too many, a variable that holds it."""
         if piece.count("(") < self.most_levels or levels(piece) < self.most_levels:
             return piece
-        word = unused("part", self._taken)
-        self._taken.add(word)
+        word = self.fresh("part")
         self._parts.append((word, piece))
         return word
 

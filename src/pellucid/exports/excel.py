@@ -8,15 +8,16 @@ from fractions import Fraction
 from xlsxwriter.utility import xl_cell_to_rowcol, xl_col_to_name
 
 from pellucid.data.categories import Indicator
-from pellucid.display import quoted
+from pellucid.display import listed, quoted
 from pellucid.errors import PellucidError
 from pellucid.exports.overflow import without_overflow
-from pellucid.exports.program import Input, Program, levels, printable
+from pellucid.exports.program import MOST_LISTED, Input, Lookup, Program, Table, levels, printable
 from pellucid.expressions.printing import ATOM, Notation
-from pellucid.expressions.tree import Call, Expression, substitute, symbols, walk
+from pellucid.expressions.tree import Call, Expression, substitute, walk
 
 SHEET_ROWS, SHEET_COLUMNS = 1_048_576, 16_384
 MOST_CHARACTERS, MOST_BYTES, MOST_LEVELS, MOST_ARGUMENTS = 8192, 16_384, 64, 255  # Excel's limits on one formula
+LONGEST_TEXT = 255  # in one pair of quotes
 CELL = re.compile(r"\$?[A-Za-z]{1,3}\$?[1-9][0-9]{0,6}")
 # A text; a cell, a function or a number; an operator or a bracket.
 PIECE = re.compile(r'("[^"]*")|([\w$.!]+(?:(?<=\dE)[-+]\d+)?)|[^,(]')
@@ -55,9 +56,12 @@ class Excel(Notation):
 
 
 def write(program: Program, cells: Mapping[str, str] | None = None) -> str:
-    """A line for each output. The inputs stand in A2, B2, ... unless `cells` places them."""
-    placed = _placed(program, cells)
-    notation = Excel({each.symbol: _read(each, placed[column_of(each)]) for each in program.arguments})
+    """A line for each output. It reads the first row of the user's own table, unless `cells` places the inputs."""
+    placed = cells_read(program, cells)
+    reads = {each.symbol: _read(each, placed[each.column]) for each in program.arguments}
+    for lookup in program.lookups:
+        reads |= {table.symbol: _entry(lookup, table, placed[lookup.argument.column]) for table in lookup.tables}
+    notation = Excel(reads)
     written: dict[str, Expression] = {}
     sizes: dict[str, int] = {}
     for name, step in program.unrolled():
@@ -66,10 +70,11 @@ def write(program: Program, cells: Mapping[str, str] | None = None) -> str:
             raise _too_long()
         written[name] = substitute(step, written)
     lines = []
-    for name, output in program.outputs.items():
+    for target, output in program.outputs.items():
+        name = program.heading(target)
         expression = without_overflow(substitute(output, written), program)
-        present = set(symbols(expression))
-        read = {column_of(each): each for each in program.arguments if each.symbol in present}
+        present = program.reads(expression)
+        read = {each.column: each for each in program.arguments if each.symbol in present}
         formula = f"={notation.write(expression)}" + "".join(_known(each, placed) for each in read.values())
         # N of any text is 0, which is the only way to put a remark inside a formula. It says what there is room for.
         remarks = (
@@ -91,11 +96,6 @@ def fits(formula: str) -> bool:
     return sum(2 * len(text) or (9 if operand else 1) for text, operand in PIECE.findall(formula)) <= MOST_BYTES
 
 
-def column_of(each: Input) -> str:
-    """The column of the user's table that an input comes from."""
-    return each.name.column if isinstance(each.name, Indicator) else each.name
-
-
 def string(text: str) -> str:
     """Text inside a formula, where one piece holds at most 255 characters."""
     pieces = re.findall(".{1,120}", printable(text)) or [""]
@@ -114,11 +114,14 @@ def _is_comparison(expression: Expression) -> bool:
     return isinstance(expression, Call) and expression.function in ("less", "less_equal")
 
 
-def _placed(program: Program, cells: Mapping[str, str] | None) -> Mapping[str, str]:
-    columns = list(dict.fromkeys(map(column_of, program.inputs)))
+def cells_read(program: Program, cells: Mapping[str, str] | None = None) -> Mapping[str, str]:
+    """The cell of each column that matters. Where the user's table is not known, the inputs fill A2, B2, ..."""
+    columns = list(dict.fromkeys(each.column for each in program.inputs))
+    needed = dict.fromkeys(each.column for each in program.arguments)
     if cells is None:
-        return {name: f"{xl_col_to_name(index)}2" for index, name in enumerate(columns)}
-    needed = dict.fromkeys(map(column_of, program.arguments))
+        if needed.keys() <= program.cells.keys():
+            return {name: program.cells[name] for name in needed}
+        return {name: f"{xl_col_to_name(index)}2" for index, name in enumerate(columns) if name in needed}
     if not isinstance(cells, Mapping) or not needed.keys() <= cells.keys() <= set(columns):
         raise PellucidError(f"The cells do not match the inputs. Give a cell for each of {quoted(needed, 20)}.")
     if wrong := [cell for cell in cells.values() if not _is_cell(cell)]:
@@ -139,20 +142,31 @@ def _read(each: Input, cell: str) -> str:
     return f"IF({holds_label(cell, string(name.label), name.labels)},1,0)"
 
 
+def _entry(lookup: Lookup, table: Table, cell: str) -> str:
+    """MATCH would take * and ? for wildcards, and could not tell Co from CO."""
+    values = ",".join(("-" if value < 0 else "") + Excel({}).number(abs(value))[0] for value in table.values)
+    return f"SUMPRODUCT(--{_matches(cell, lookup.argument.labels)},{{{values}}})"
+
+
+def _matches(cell: str, labels: tuple[str, ...]) -> str:
+    """For each label, whether the cell holds it."""
+    if max(map(len, labels)) > LONGEST_TEXT:
+        raise _too_long()
+    listing = ",".join('"' + printable(label).replace('"', '""') + '"' for label in labels)
+    return holds_label(cell, f"{{{listing}}}", labels)
+
+
 def _known(each: Input, cells: Mapping[str, str]) -> str:
     """For a column of labels, a term that is 0 unless the cell holds none of them."""
-    if not isinstance(name := each.name, Indicator):
-        return ""
-    tests = [holds_label(cells[name.column], string(label), name.labels) for label in name.labels]
-    return f"+IF({Excel({}).function('or', tests)},0,NA())"
+    return f"+IF(SUMPRODUCT(--{_matches(cells[each.column], each.labels)}),0,NA())" if each.labels else ""
 
 
 def _validity(each: Input) -> str:
-    return f"one of {', '.join(each.name.labels)}" if isinstance(each.name, Indicator) else each.validity
+    return f"one of {listed(each.labels, MOST_LISTED)}" if each.labels else each.validity
 
 
 def _too_long() -> PellucidError:
     return PellucidError(
         f"This does not fit in one Excel formula, which holds {MOST_CHARACTERS:,} characters and {MOST_LEVELS} levels "
-        "of brackets. Export it as 'xlsx', a workbook that spreads it over several cells."
+        "of brackets. Export it as 'xlsx', a workbook that spreads it over several cells and sheets."
     )

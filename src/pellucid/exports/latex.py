@@ -1,15 +1,18 @@
-"""LaTeX that needs only amsmath: the equations, a network's weights, and the range of each input."""
+"""LaTeX that needs only amsmath: the equations, their tables of constants or weights, and the range of each input."""
 
+import math
 import re
 from collections.abc import Mapping
 
 from pellucid.data.categories import Indicator
-from pellucid.exports.program import WEIGHTED, Input, Layer, Program, Stage, place
+from pellucid.display import error_digits, number
+from pellucid.exports.program import WEIGHTED, Input, Layer, Lookup, Program, Stage, Table, place
 from pellucid.expressions.functions import CONDITIONS
 from pellucid.expressions.latex import Latex, escaped
 from pellucid.expressions.tree import Call, Expression, Number, Symbol, substitute
 
 LINE = 70  # characters that a page's width holds
+TABLE_ROWS = 40  # that a page holds. A table cannot break without a further package
 PREAMBLE = (
     "\\documentclass{article}\n\\usepackage{amsmath}\n\\addtolength{\\textwidth}{4cm}\\addtolength{\\hoffset}{-2cm}"
 )
@@ -22,10 +25,14 @@ class Typeset(Latex):
 
     def __init__(self, program: Program) -> None:
         self.names = {each.symbol: _symbol(program, each.name) for each in program.inputs}
+        for table in program.tables:
+            self.names[table.symbol] = _portable(Latex().symbol(program.short_names.get(table.name, table.name)))
+            if table.output and sum(other.name == table.name for other in program.tables) > 1:
+                self.names[table.symbol] = f"{{{self.names[table.symbol]}}}_{{{_symbol(program, table.output)}}}"
         self._apart_count = 0
         for name in [*program.arrays, *(stage.name for stage in program.stages)]:
-            word, number = re.split(r"(?<=\D)(?=\d)", name)
-            self.names[name] = rf"\mathbf{{{word}}}_{{{number}}}"
+            word, digits = re.split(r"(?<=\D)(?=\d)", name)
+            self.names[name] = rf"\mathbf{{{word}}}_{{{digits}}}"
 
     def symbol(self, name: str) -> str:
         found = place(name)
@@ -76,9 +83,15 @@ def write(program: Program, document: bool = False) -> str:
     meanings = {
         notation.names[each.symbol]: ", ".join(filter(None, [_long_name(program, each.name), _validity(each)]))
         for each in program.arguments
+        if each.symbol in notation.names
     }
-    meanings |= {_symbol(program, name): words for name in program.outputs if (words := _long_name(program, name))}
-    parts.append(_list("Here:", meanings))
+    for name in program.outputs:
+        unit = f"in {_unit(program.units[name])}" if name in program.units else ""
+        if words := ", ".join(filter(None, [_long_name(program, name), unit])):
+            meanings[_symbol(program, name)] = words
+    parts += [_list("Here:", meanings)] if meanings else []
+    for lookup in program.lookups:
+        parts += _tabulars(notation, lookup)
     rows = {}
     for name, array in program.arrays.items():
         if array.ndim == 1:
@@ -105,23 +118,71 @@ def _stage(notation: Typeset, stage: Stage) -> str:
     return f"{left} &= (" + "\\\\\n  &\\qquad ".join(lines).removesuffix(",\\ ") + ")"
 
 
+def _tabulars(notation: Typeset, lookup: Lookup) -> list[str]:
+    """A row for each label. What would pass the page's width or height goes on in another table."""
+    first = [_text(each) for each in (lookup.argument.column, *lookup.argument.labels)]
+    blocks: list[list[list[str]]] = []
+    for table in lookup.tables:
+        heading = f"${notation.names[table.symbol]}$" + (f" ({_unit(table.unit)})" if table.unit else "")
+        column = [heading, *_cells(table)]
+        if not blocks or sum(max(map(_width, each)) for each in (*blocks[-1], column)) > LINE + 10:
+            blocks.append([first])
+        blocks[-1].append(column)
+    errors = any(error > 0 for table in lookup.tables for error in table.errors)
+    parts = [f"\\noindent The constants for each {first[0]}{', with their standard errors' * errors}:"]
+    for block in blocks:
+        heading, *rows = ("{}" + " & ".join(cells) + r" \\" for cells in zip(*block, strict=True))
+        for start in range(0, len(rows), TABLE_ROWS):
+            lines = [rf"\begin{{center}}\begin{{tabular}}{{l{'r' * (len(block) - 1)}}}", r"\hline", heading, r"\hline"]
+            parts.append(
+                "\n".join([*lines, *rows[start : start + TABLE_ROWS], r"\hline", r"\end{tabular}\end{center}"])
+            )
+    return parts
+
+
+def _cells(table: Table) -> list[str]:
+    cells = []
+    for value, error in zip(table.values, table.errors, strict=True):
+        if 0 < error < math.inf:
+            shown, doubt, power = error_digits(value, error, rounded=True)
+            cell = rf"{shown} \pm {_scientific(doubt)}"
+            cells.append(rf"$({cell}) \times 10^{{{power}}}$" if power else f"${cell}$")
+        else:
+            cells.append(f"${_scientific(number(value, 15))}$")
+    return cells
+
+
+def _scientific(digits: str) -> str:
+    return re.sub(r"e(-?\d+)", r" \\times 10^{\1}", digits)
+
+
+def _text(words: str) -> str:
+    return _portable(escaped(words))
+
+
+def _unit(text: str) -> str:
+    """With its powers raised, and dots for its stars."""
+    pieces = re.split(r"(?:\^|\*\*)(-?[\d.]+)", text)
+    return "".join(f"$^{{{piece}}}$" if odd % 2 else _text(piece.replace("*", "·")) for odd, piece in enumerate(pieces))
+
+
 def _symbol(program: Program, name: str) -> str:
     return _portable(Latex().symbol(program.short_names[name]))
 
 
 def _long_name(program: Program, name: str) -> str:
-    return "" if program.short_names[name] == name else _portable(escaped(name))
+    return "" if program.short_names[name] == name else _text(name)
 
 
 def _validity(each: Input) -> str:
     if each.bounds is None or isinstance(each.name, Indicator):
-        return _portable(escaped(each.validity.replace('"', "")))
+        return _text(each.validity.replace('"', ""))
     low, high = each.bounds
     digits = next(
         (n for n in range(4, 17) if all(abs(float(f"{v:.{n}g}") - v) <= (high - low) / 1000 for v in each.bounds)), 17
     )
     ends = (Latex().write(Number(float(f"{end:.{digits}g}"))).removesuffix(".0") for end in each.bounds)
-    return "valid from ${}$ to ${}$".format(*ends)
+    return "valid from ${}$ to ${}$ {}".format(*ends, _unit(each.unit)).rstrip()
 
 
 def _list(title: str, entries: Mapping[str, str]) -> str:

@@ -3,10 +3,9 @@
 from fractions import Fraction
 
 from pellucid.exports.code import Code, is_whole, numbers
-from pellucid.exports.program import WEIGHTED, Layer, Program, Stage
+from pellucid.exports.program import WEIGHTED, Layer, Lookup, Program, Stage, printable
 from pellucid.expressions.functions import FUNCTIONS
 from pellucid.expressions.printing import ATOM
-from pellucid.expressions.tree import symbols
 
 # MATLAB's own functions give complex numbers outside their domains, and its min and max pass over NaN.
 HELPERS = {
@@ -24,6 +23,17 @@ HELPERS = {
         "y(holds == 1) = a(holds == 1);",
         "y(holds == 0) = b(holds == 0);",
     ),
+    "position_of": (
+        "given, labels, name",
+        "if isnumeric(given), given = arrayfun(@(a) sprintf('%.15g', a), given, 'UniformOutput', false); end",
+        "if islogical(given), words = {'False', 'True'}; given = reshape(words(given + 1), size(given)); end",
+        "given = strtrim(cellstr(given));",
+        "[~, y] = ismember(given, labels);",
+        "if numel(unique(lower(labels))) == numel(labels), [~, y] = ismember(lower(given), lower(labels)); end",
+        "if any(y(:) == 0), warning('pellucid:range', '%s has a label that the fit has not seen.', name); end",
+        "y(y == 0) = numel(labels) + 1;",
+    ),
+    "entry_at": ("position, values", "values(end + 1) = NaN;", "y = reshape(values(position), size(position));"),
 }
 PARTIAL = {"sqrt", "log", "log10", "asin", "acos", "acosh", "atanh"}
 WORDS = """
@@ -66,14 +76,16 @@ class Matlab(Code):
 
 def write(program: Program, name: str = "predict") -> str:
     code = Matlab(program, name)
-    body = [f"{word} = double({word});" for word in code.arguments]
+    body = [f"{word} = double({word});" for word in code.numeric]
+    for word, lookup in code.labelled.items():
+        body += _entries(code, word, lookup)
     for word, low, high in code.bounded:
         message = f"{word} is outside its range, {low:.6g} to {high:.6g}."
         body += [f"if any({word}(:) < {low!r} | {word}(:) > {high!r})"]
         body += [f"    warning('pellucid:range', '{message}');", "end"]
     body += [f"{code.names[each.symbol]} = {each.value!r};" for each in program.constants]
     lacking = {each.symbol for each in program.arguments}.difference
-    if program.model or any(lacking(symbols(output)) for output in program.outputs.values()):
+    if program.model or any(lacking(program.reads(output)) for output in program.outputs.values()):
         body.append(f"blank = zeros(size({' + '.join(code.arguments)}));")
     if program.model:
         body += [f"{word} = reshape({word} + blank, [], 1);" for word in code.arguments]
@@ -87,7 +99,7 @@ def write(program: Program, name: str = "predict") -> str:
         body += [f"{word} = {value};" for word, value in code.assignments(result)]
         if program.model:
             body[-1] = f"{result} = reshape({code.write(output)}, size(blank));"
-        elif lacking(symbols(output)):
+        elif lacking(program.reads(output)):
             body.append(f"{result} = {result} + blank;")
 
     results = f"[{', '.join(code.results)}]" if len(code.results) > 1 else next(iter(code.results))
@@ -97,6 +109,17 @@ def write(program: Program, name: str = "predict") -> str:
         if word in code.called:
             lines += ["", f"function y = {word}({parameters})", *(f"    {step}" for step in steps), "end"]
     return "\n".join(lines) + "\n"
+
+
+def _entries(code: Matlab, word: str, lookup: Lookup) -> list[str]:
+    """The label becomes its position, from 1, at which each table is read."""
+    code.called |= {"position_of", "entry_at"}
+    labels = "\n        ".join("'" + printable(label).replace("'", "''") + "'" for label in lookup.argument.labels)
+    lines = [f"{word} = position_of({word}, {{\n        {labels}\n    }}, '{word}');"]
+    for table in lookup.tables:
+        values = numbers(table.values, "        ", " ...\n")
+        lines.append(f"{code.names[table.symbol]} = entry_at({word}, [ ...\n        {values}]);")
+    return lines
 
 
 def _stage(code: Matlab, stage: Stage) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -58,12 +58,15 @@ UNARY: dict[str, Callable[[Nodes, str], str]] = {
 def write(program: Program) -> onnx.ModelProto:
     saved = program.model.recorded() if program.model else _of_formulas(program)
     lines = [f'x[:, {index}] is "{each.name}", {each.validity}' for index, each in enumerate(program.inputs)]
-    lines += [f'y[:, {index}] is "{name}"' for index, name in enumerate(program.outputs)]
+    lines += [f'"{name}" is a position from 0 among "labels", in the metadata' for name in program.labels]
+    lines += [f'y[:, {index}] is "{program.heading(name)}"' for index, name in enumerate(program.outputs)]
     saved.doc_string = "\n".join([program.title, *lines, *program.checks])
     about = {
         "inputs": [each.name for each in program.inputs],
         "outputs": list(program.outputs),
         "ranges": program.ranges,
+        "units": program.known_units,
+        "labels": program.labels,
     }
     for key, value in about.items():
         saved.metadata_props.add(key=key, value=json.dumps(value))
@@ -100,8 +103,11 @@ class _Graph:
         self.columns = {
             each.symbol: self.node("Gather", "x", np.array([index], dtype=np.int64), axis=1)
             for index, each in enumerate(program.inputs)
-            if each in program.arguments
+            if each.column in {argument.column for argument in program.arguments}
         }
+        for lookup in program.lookups:
+            flags = self._flags(self._value(lookup.index, self.columns), len(lookup.argument.labels))
+            self.columns |= {table.symbol: self._entry(flags, table.values) for table in lookup.tables}
 
     def finish(self) -> onnx.ModelProto:
         node, program = self.node, self.program
@@ -119,6 +125,17 @@ class _Graph:
             ir_version=IR_VERSION,
             producer_name="pellucid",
         )
+
+    def _flags(self, index: Value, count: int) -> str:
+        """(rows, labels): 1 at each row's label, and 0 elsewhere. A Model can hold this, as it could not a Gather."""
+        node = self.node
+        gaps = node("Sub", node("MatMul", index, np.ones((1, count))), np.arange(count, dtype=np.float64))
+        return node("Relu", node("Sub", 1.0, node("Abs", gaps)))
+
+    def _entry(self, flags: str, values: Sequence[float]) -> str:
+        """0/0 where no label is flagged."""
+        entry, known = (self.node("MatMul", flags, np.c_[list(each)]) for each in (values, np.ones(len(values))))
+        return self.node("Div", entry, known)
 
     def _column(self, value: Value) -> str:
         if isinstance(value, str):
@@ -138,6 +155,9 @@ class _Graph:
             taken = node("Greater", holds, 0.5)
             branches = self._branch(then, taken, columns), self._branch(otherwise, node("Not", taken), columns)
             return node("Add", node("Where", taken, *branches), node("Mul", holds, 0.0))
+        if function == "lookup":
+            index, *table = (self._value(part, columns) for part in expression.arguments)
+            return self._entry(self._flags(index, len(table)), list(map(float, table)))
         parts = [self._value(part, columns) for part in expression.arguments]
         if (
             function == "pow"

@@ -1,12 +1,13 @@
 """The one neutral form that formulas and networks are lowered to, and that every format is written from.
 
 Its symbols are pellucid's own, so that no name of the user's can clash with another: `x0` is an input, `c0` a
-constant, `h1` a vector of units, `h1.0` the first of those units, and `b1` a table with a number for each unit.
+constant, `k0` the position of a row's label, `t0` a constant that differs by label, `h1` a vector of units, `h1.0` the
+first of those units, and `b1` a table with a number for each unit.
 """
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING
@@ -14,8 +15,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pellucid.checks import Checks
-from pellucid.data.categories import Indicator
+from pellucid.data.categories import Indicator, LabelNumber
 from pellucid.data.columns import Array
+from pellucid.display import PURE_UNITS, listed, with_unit
 from pellucid.expressions.functions import FUNCTIONS
 from pellucid.expressions.tree import Expression, Number, Symbol, add, call, substitute, symbols
 from pellucid.formulas.legend import legend
@@ -24,22 +26,37 @@ if TYPE_CHECKING:
     from pellucid.formulas.formula import Formula
     from pellucid.network.model import Model
 
-SAMPLE_ROWS = 1000
+SAMPLE_ROWS, MOST_LISTED = 1000, 12
 WEIGHTED = "z"  # in a layer's rule: the unit's row of weights times the layer's source
 
 
 @dataclass(frozen=True)
 class Input:
     symbol: str
-    name: str  # the user's, which may be an Indicator
+    name: str  # the user's, which may be an Indicator or a LabelNumber
     bounds: tuple[float, float] | None
+    unit: str = ""
+
+    @property
+    def column(self) -> str:
+        """The column of the user's table that it comes from."""
+        return self.name.column if isinstance(self.name, Indicator | LabelNumber) else self.name
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """What that column may hold. Empty for one of numbers."""
+        return self.name.labels if isinstance(self.name, Indicator | LabelNumber) else ()
 
     @property
     def validity(self) -> str:
         if isinstance(self.name, Indicator):
-            others = " or ".join(f'"{label}"' for label in self.name.labels if label != self.name.label)
-            return f'1 where "{self.name.column}" is "{self.name.label}", 0 where it is {others}'
-        return "range not known" if self.bounds is None else "valid from {:.15g} to {:.15g}".format(*self.bounds)
+            others = " or ".join(f'"{label}"' for label in self.labels if label != self.name.label)
+            return f'1 where "{self.column}" is "{self.name.label}", 0 where it is {others}'
+        if self.labels:
+            return "one of " + listed((f'"{label}"' for label in self.labels), MOST_LISTED)
+        if self.bounds is None:
+            return f"in {self.unit}, range not known" if self.unit else "range not known"
+        return f"valid from {self.bounds[0]:.15g} to {self.bounds[1]:.15g} {self.unit}".rstrip()
 
 
 @dataclass(frozen=True)
@@ -48,6 +65,31 @@ class Constant:
     name: str
     output: str  # whose formula it belongs to
     value: float
+    unit: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """A constant with a value for each label."""
+
+    symbol: str
+    name: str
+    output: str  # empty for the zeros and ones that stand for an indicator
+    values: tuple[float, ...]
+    errors: tuple[float, ...]  # standard errors, or NaN
+    unit: str = ""
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """The constants that differ by one column's labels. People give the label, and an array of inputs encodes it."""
+
+    argument: Input  # named by a LabelNumber
+    index: Expression  # its value, from the inputs
+    tables: tuple[Table, ...]
+
+    def entry(self, table: Table, index: Expression | None = None) -> Expression:
+        return call("lookup", index or Symbol(self.argument.symbol), *map(Number, table.values))
 
 
 @dataclass(frozen=True)
@@ -95,18 +137,49 @@ class Program:
     checks: Checks
     formulas: tuple["Formula", ...] = ()
     model: "Model | None" = None
+    lookups: tuple[Lookup, ...] = ()
+    units: Mapping[str, str] = field(default_factory=dict)  # of the outputs
+    cells: Mapping[str, str] = field(default_factory=dict)  # of each column's first row, in the user's own table
+
+    @cached_property
+    def offered(self) -> tuple[Input, ...]:
+        """The inputs, with one label in place of all those that a lookup reads."""
+        labels = {symbol: lookup.argument for lookup in self.lookups for symbol in symbols(lookup.index)}
+        return tuple(dict.fromkeys(labels.get(each.symbol, each) for each in self.inputs))
 
     @cached_property
     def arguments(self) -> tuple[Input, ...]:
-        """The inputs that matter."""
-        used = {name for output in self.outputs.values() for name in symbols(output)}
-        return (() if self.stages else tuple(each for each in self.inputs if each.symbol in used)) or self.inputs
+        """Those of `offered` that matter."""
+        used = {name for output in self.outputs.values() for name in self.reads(output)}
+        return (() if self.stages else tuple(each for each in self.offered if each.symbol in used)) or self.offered
+
+    def reads(self, expression: Expression) -> set[str]:
+        """Its symbols, with the label that picks each table's entry."""
+        used = set(symbols(expression))
+        return used | {each.argument.symbol for each in self.lookups if any(t.symbol in used for t in each.tables)}
+
+    @property
+    def tables(self) -> list[Table]:
+        return [table for lookup in self.lookups for table in lookup.tables]
+
+    @property
+    def labels(self) -> dict[str, list[str]]:
+        """For each input that counts labels from 0, those labels."""
+        return {str(each.name): list(each.labels) for each in self.inputs if isinstance(each.name, LabelNumber)}
+
+    @property
+    def known_units(self) -> dict[str, str]:
+        return {str(each.name): each.unit for each in self.arguments if each.unit} | dict(self.units)
+
+    def heading(self, output: str) -> str:
+        return with_unit(output, self.units.get(output))
 
     @cached_property
     def short_names(self) -> dict[str, str]:
         """For each input and output, the symbol that a formula prints in place of a long name, or else the name."""
-        names = [*(each.name for each in self.inputs), *self.outputs]
-        short = legend(names, [*(constant.name for constant in self.constants), *FUNCTIONS])
+        names = [*dict.fromkeys(each.name for each in (*self.inputs, *self.offered)), *self.outputs]
+        constants = (name for law in self.formulas for name in law.form.symbols)
+        short = legend(names, [*constants, *FUNCTIONS])
         return {name: name for name in names} | {name: symbol for symbol, name in short.items()}
 
     @property
@@ -137,6 +210,9 @@ class Program:
         values = {constant.symbol: np.full(SAMPLE_ROWS, constant.value) for constant in self.constants}
         for each in self.inputs:
             values[each.symbol] = np.interp(rng.uniform(-1, 2, SAMPLE_ROWS), (0, 1), each.bounds or (np.nan, np.nan))
+        for lookup in self.lookups:
+            codes = rng.integers(len(lookup.argument.labels), size=SAMPLE_ROWS)
+            values |= {table.symbol: np.take(table.values, codes) for table in lookup.tables}
         return values
 
     def unrolled(self) -> Iterator[tuple[str, Expression]]:
@@ -147,9 +223,18 @@ class Program:
                 yield name, Symbol(stage.entries[index]) if isinstance(stage, Vector) else _of_unit(stage, index)
 
 
-def inputs_of(names: Sequence[str], ranges: Mapping[str, tuple[float, float]]) -> tuple[Input, ...]:
+def inputs_of(
+    names: Sequence[str], ranges: Mapping[str, tuple[float, float]], known_units: Mapping[str, str] | None = None
+) -> tuple[Input, ...]:
     known = {name: (float(low), float(high)) for name, (low, high) in ranges.items() if np.isfinite([low, high]).all()}
-    return tuple(Input(f"x{index}", name, known.get(name)) for index, name in enumerate(names))
+    return tuple(
+        Input(f"x{index}", name, known.get(name), shown_unit((known_units or {}).get(name)))
+        for index, name in enumerate(names)
+    )
+
+
+def shown_unit(text: str | None) -> str:
+    return "" if text is None or text in PURE_UNITS else text
 
 
 def unit(stage: str, index: int) -> str:

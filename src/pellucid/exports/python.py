@@ -8,11 +8,10 @@ from pellucid.exports.code import Code, bare, is_whole, literal
 from pellucid.exports.program import WEIGHTED, Layer, Program, Stage
 from pellucid.exports.python_helpers import HELPERS
 from pellucid.expressions.printing import ATOM
-from pellucid.expressions.tree import symbols
 
 WORDS = """
 abs bool dict float getattr hasattr isinstance list map pow range sum zip
-each_unit maths sympy INPUTS OUTPUTS RANGES
+each_unit maths sympy INPUTS OUTPUTS RANGES TABLES UNITS
 """
 USAGE = "`maths` supplies the functions: NumPy by default, or math, casadi, pyomo.environ or sympy."
 HOOK = "\n`each_unit` is given each unit's value, and returns what stands for it, such as an optimiser's variable."
@@ -46,17 +45,28 @@ def write(program: Program, name: str = "predict") -> str:
     body = [
         "if maths is None:",
         "    import numpy as maths",
-        f"[{arguments}] = {code.applied('checked', code.arguments)}",
+        f"[{', '.join(code.numeric)}] = {code.applied('checked', [f'{word}={word}' for word in code.numeric])}",
         *(f"{code.names[each.symbol]} = {each.value!r}" for each in program.constants),
     ]
+    tables = []
+    for word, lookup in code.labelled.items():
+        constants = ", ".join(code.names[table.symbol] for table in lookup.tables)
+        body.append(f"[{constants}] = {code.applied('by_label', [repr(word), word])}")
+        rows = zip(lookup.argument.labels, zip(*(table.values for table in lookup.tables), strict=True), strict=True)
+        tables += [
+            f"    {word!r}: {{  # {constants}",
+            *(f"        {label!r}: {row!r}," for label, row in rows),
+            "    },",
+        ]
     for stage in program.stages:
         body.append(_stage(code, stage))
         if isinstance(stage, Layer):
             body.append(f"{stage.name} = list(map(each_unit, {stage.name}))")
     for result, output in code.results.items():
         body += [f"{word} = {value}" for word, value in code.assignments(result)]
-        if not program.model and not any(each.symbol in symbols(output) for each in program.arguments):
-            body.append(f"{result} = {result} + 0*{code.arguments[0]}  # one value for each point")
+        if not program.model and not any(each.symbol in program.reads(output) for each in program.arguments):
+            varying = (code.numeric or [code.names[program.tables[0].symbol]])[0]
+            body.append(f"{result} = {result} + 0*{varying}  # one value for each point")
 
     about = (
         "\n".join([*code.header(), "", USAGE + (HOOK if program.model else "")])
@@ -68,6 +78,8 @@ def write(program: Program, name: str = "predict") -> str:
         f"INPUTS = {dict(zip(code.arguments, (str(each.name) for each in program.arguments), strict=True))!r}",
         f"OUTPUTS = {list(map(str, program.outputs))!r}",
         f"RANGES = {{\n{ranges}}}" if ranges else "RANGES = {}",
+        *([f"UNITS = {program.known_units!r}"] if program.known_units else []),
+        *(["\n".join(["TABLES = {", *tables, "}"])] if tables else []),
         *(f"{word} = {literal(array, '[', ']')}" for word, array in program.arrays.items()),
     ]
     options = "maths=None, each_unit=lambda value: value" if program.model else "maths=None"

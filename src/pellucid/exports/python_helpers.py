@@ -32,20 +32,45 @@ def _a{name}(maths, a):
 HELPERS = {
     **{f"a{name}": _inverse(name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     "checked": '''
-def _checked(maths, *values):
+def _checked(maths, **inputs):
     """The inputs, as floats under NumPy. Warns of numbers outside their ranges."""
     import numbers
     import warnings
 
-    arrays = hasattr(maths, "broadcast_arrays")
+    arrays, values = hasattr(maths, "broadcast_arrays"), list(inputs.values())
     if arrays:
         values = maths.broadcast_arrays(*(maths.asarray(value, dtype=float) for value in values))
-    for name, value in zip(INPUTS, values):
+    for name, value in zip(inputs, values):
         if name in RANGES and (arrays or isinstance(value, numbers.Real)):
             low, high = RANGES[name]
             if ((value < low) | (value > high)).any() if arrays else value < low or value > high:
                 warnings.warn(f"{name} is outside its range, {low:g} to {high:g}.", stacklevel=3)
     return [value[()] for value in values] if arrays else values
+''',
+    "by_label": '''
+def _by_label(maths, name, given):
+    """The constants of a label, or under NumPy of many. An unknown label gives NaN, with a warning."""
+    import warnings
+
+    table = TABLES[name]
+    if getattr(given, "is_Symbol", False):  # in SymPy it stands for the label's position, from 0
+        pairs = [[(v, given < place + 0.5) for place, v in enumerate(column)] for column in zip(*table.values())]
+        return [maths.Piecewise(*each[:-1], (each[-1][0], True), evaluate=False) for each in pairs]
+
+    def constants(label):
+        text = " ".join((f"{label:.15g}" if isinstance(label, float) else str(label)).split())
+        alike = [text] if text in table else [known for known in table if known.lower() == text.lower()]
+        if len(alike) == 1:
+            return table[alike[0]]
+        warnings.warn(f"{name} has the label {text!r}, which the fit has not seen.", stacklevel=4)
+        return [float("nan") for _ in next(iter(table.values()))]
+
+    if not hasattr(maths, "broadcast_arrays"):
+        return constants(given)
+    labels = maths.asarray(given, dtype=object)
+    rows = {label: constants(label) for label in set(labels.flat)}
+    found = maths.array([rows[label] for label in labels.flat]).reshape(labels.size, len(next(iter(table.values()))))
+    return [column.reshape(labels.shape)[()] for column in found.T]
 ''',
     "dense": """
 def _dense(maths, weights, values):

@@ -30,17 +30,24 @@ class Exported(nn.Module):
     def __init__(self, program: Program) -> None:
         super().__init__()
         self.inputs, self.outputs = tuple(str(each.name) for each in program.inputs), tuple(program.outputs)
-        self.ranges = program.ranges
+        self.ranges, self.units = program.ranges, program.known_units
+        self.labels = program.labels
         self.constant_names = tuple((each.output, each.name) for each in program.constants)
         self._stages, self._results = program.stages, tuple(program.outputs.values())
         if program.constants:
             self.constants = nn.Parameter(torch.tensor([each.value for each in program.constants], dtype=torch.float64))
+        self._lookups = program.lookups
+        self.table_names = tuple((each.output, each.name) for each in program.tables)
+        self.tables = nn.ParameterList(
+            nn.Parameter(torch.tensor(each.values, dtype=torch.float64), bool(each.output)) for each in program.tables
+        )
         for name, array in program.arrays.items():
             if name[0] in "Wb":
                 self.register_parameter(name, nn.Parameter(torch.tensor(array)))
             else:
                 self.register_buffer(name, torch.tensor(array))
-        bounds = [self.ranges.get(name, (-math.inf, math.inf)) for name in self.inputs]
+        used = {each.column for each in program.arguments}
+        bounds = [(each.column in used and each.bounds) or (-math.inf, math.inf) for each in program.inputs]
         self.bounds: Tensor
         self.register_buffer("bounds", torch.tensor(bounds, dtype=torch.float64))
 
@@ -50,6 +57,10 @@ class Exported(nn.Module):
         x = x.to(self.bounds.dtype)
         values = {f"x{index}": column for index, column in enumerate(x.unbind(-1))}
         values |= {f"c{index}": self.constants[index] for index in range(len(self.constant_names))}
+        tables = iter(self.tables)
+        for lookup in self._lookups:
+            index = _value(lookup.index, values, x)
+            values |= {table.symbol: _entry(index, next(tables)) for table in lookup.tables}
         for stage in self._stages:
             if isinstance(stage, Layer):
                 values |= {name: getattr(self, name) for name in stage.tables}
@@ -81,7 +92,7 @@ def archive(program: Program, module: Exported) -> bytes:
     exported = torch.export.export(module, (example,), dynamic_shapes=({0: torch.export.Dim("rows")},))
     for node in exported.graph.nodes:
         node.meta.pop("stack_trace", None)  # which would give away paths on this computer
-    about = json.dumps({"inputs": module.inputs, "outputs": module.outputs, "ranges": module.ranges})
+    about = json.dumps({key: getattr(module, key) for key in ("inputs", "outputs", "ranges", "units", "labels")})
     content = io.BytesIO()
     torch.export.save(exported, content, extra_files={"about.json": about})
     return content.getvalue()
@@ -102,6 +113,8 @@ def _value(node: Expression, values: Mapping[str, Tensor], like: Tensor) -> Tens
             return torch.where(holds == 1, *chosen) + 0 * holds
     assert isinstance(node, Call)
     arguments = [_value(argument, values, like) for argument in node.arguments]
+    if node.function == "lookup":
+        return _entry(arguments[0], torch.stack(arguments[1:]))
     if node.function in COMPARISONS:
         undefined = arguments[0].isnan() | arguments[1].isnan()
         return torch.where(undefined, math.nan, COMPARISONS[node.function](*arguments).to(like.dtype))
@@ -109,6 +122,11 @@ def _value(node: Expression, values: Mapping[str, Tensor], like: Tensor) -> Tens
         return torch.maximum(*arguments)
     function = FOLDED.get(node.function) or getattr(torch, node.function)
     return reduce(function, arguments) if node.function in FOLDED else function(*arguments)
+
+
+def _entry(index: Tensor, table: Tensor) -> Tensor:
+    known = (index >= 0) & (index < len(table)) & (index == index.round())
+    return torch.where(known, table[torch.where(known, index, 0).long()], math.nan)
 
 
 def _branch(node: Expression, taken: Tensor, values: Mapping[str, Tensor], like: Tensor) -> Tensor:

@@ -8,16 +8,17 @@ from xlsxwriter.utility import xl_col_to_name, xl_range_abs, xl_rowcol_to_cell
 
 from pellucid.data.categories import Indicator
 from pellucid.data.columns import Array
+from pellucid.display import with_unit
 from pellucid.errors import PellucidError
-from pellucid.exports.excel import SHEET_COLUMNS, Excel, column_of, holds_label
+from pellucid.exports.excel import SHEET_COLUMNS, Excel, holds_label
 from pellucid.exports.overflow import without_overflow
-from pellucid.exports.program import WEIGHTED, Layer, Program, Stage, unit, units
+from pellucid.exports.program import WEIGHTED, Layer, Program, Stage, Table, unit, units
 from pellucid.expressions.evaluation import evaluate
 from pellucid.expressions.tree import Call, Expression, Symbol
 
 ROW = "\0"  # stands for the row's number
 MOST_NODES, MOST_LEVELS = 300, 25  # in one cell, which keeps it well within Excel's limits
-CONSTANT_COLUMN, FIRST_WEIGHT_COLUMN, FIRST_LABEL_COLUMN = 2, 1, 2
+CONSTANT_COLUMN, FIRST_WEIGHT_COLUMN = 2, 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,17 +30,31 @@ class Column:
 
 @dataclass(frozen=True)
 class Labels:
-    """What one input may hold, listed down a column of the Notes sheet."""
+    """What one input may hold, listed down a column of the Labels sheet, beside each table and its errors."""
 
     column: int
     words: tuple[str, ...]
+    tables: tuple[Table, ...]
 
     @property
     def cells(self) -> str:
-        return f"Notes!{xl_range_abs(1, self.column, len(self.words), self.column)}"
+        return self._range(self.column)
 
     def cell(self, word: str) -> str:
-        return f"Notes!{xl_rowcol_to_cell(1 + self.words.index(word), self.column, True, True)}"
+        return f"Labels!{xl_rowcol_to_cell(1 + self.words.index(word), self.column, True, True)}"
+
+    def column_of(self, table: Table) -> int:
+        return self.column + 1 + 2 * self.tables.index(table)
+
+    def position(self, cell: str) -> str:
+        """From 1. MATCH would take * and ? for wildcards."""
+        return f"SUMPRODUCT(--{holds_label(cell, self.cells, self.words)},ROW({self.cells}))-1"
+
+    def entry(self, table: Table, position: str) -> str:
+        return f"INDEX({self._range(self.column_of(table))},{position})"
+
+    def _range(self, column: int) -> str:
+        return f"Labels!{xl_range_abs(1, column, len(self.words), column)}"
 
 
 class Columns:
@@ -56,13 +71,24 @@ class Columns:
             for row, constant in enumerate(program.constants, 1)
         }
         self._titles = {each.symbol: str(each.name) for each in program.arguments}
-        # Labels are listed on the Notes sheet, a column each, so that no text of the user's stands in a formula.
-        labelled = {
-            each.name.column: each.name.labels for each in program.arguments if isinstance(each.name, Indicator)
-        }
-        self.labels = {name: Labels(index, labelled[name]) for index, name in enumerate(labelled, FIRST_LABEL_COLUMN)}
-        for each in program.arguments:
-            self._cells[each.symbol] = cell = at(table.index(column_of(each)))
+        # Labels are listed on a sheet of their own, so that no text of the user's stands in a formula.
+        self.labels: dict[str, Labels] = {}
+        tables, free = {lookup.argument.column: lookup.tables for lookup in program.lookups}, 0
+        for column, words in {each.column: each.labels for each in program.arguments if each.labels}.items():
+            self.labels[column] = Labels(free, words, tables.get(column, ()))
+            free += 2 + 2 * len(self.labels[column].tables)
+        for lookup in program.lookups:
+            label, labels = lookup.argument, self.labels[lookup.argument.column]
+            position = labels.position(at(table.index(label.column)))
+            self._add(label.symbol, Column(f"Place of {label.column}", position, x[label.symbol] + 1))
+            for entries in lookup.tables:
+                formula, values = (
+                    labels.entry(entries, self._cells[label.symbol]),
+                    evaluate(lookup.entry(entries), x, self._rows),
+                )
+                self._add(entries.symbol, Column(table_heading(program, entries), formula, values))
+        for each in (each for each in program.arguments if each.symbol not in self._cells):
+            self._cells[each.symbol] = cell = at(table.index(each.column))
             if isinstance(name := each.name, Indicator):
                 test = holds_label(cell, self.labels[name.column].cell(name.label), name.labels)
                 self._add(each.symbol, Column(name, f"IF({test},1,0)", x[each.symbol]))
@@ -134,6 +160,11 @@ class Columns:
         symbol = f"part{len(self.working)}"
         self._add(symbol, self._column(f"Part of {output}", part))
         return Symbol(symbol)
+
+
+def table_heading(program: Program, table: Table) -> str:
+    owner = f" of {table.output}" if table.output and len(program.outputs) > 1 else ""
+    return with_unit(table.name + owner, table.unit)
 
 
 def at(column: int) -> str:

@@ -7,12 +7,12 @@ from functools import cached_property
 import sympy
 
 from pellucid.display import quoted
-from pellucid.errors import PellucidError
+from pellucid.errors import PellucidError, require_choice
 from pellucid.exports import python
 from pellucid.exports.program import Layer, Program
 from pellucid.expressions.parser import parse
 from pellucid.expressions.symbolic import to_sympy
-from pellucid.expressions.tree import ZERO, Call, Expression, rewrite, substitute
+from pellucid.expressions.tree import ZERO, Call, Expression, Number, rewrite, substitute
 
 # By function, and by whether b is 0.
 WITH_ABS = {
@@ -37,11 +37,33 @@ class Symbolic:
     def ranges(self) -> Mapping[str, tuple[float, float]]:
         return self._program.ranges
 
+    @property
+    def units(self) -> Mapping[str, str]:
+        return self._program.known_units
+
+    @property
+    def labels(self) -> Mapping[str, list[str]]:
+        """For each symbol that stands for a label, the labels. Its value is a position among them, from 0."""
+        return {str(each.argument.name): list(each.argument.labels) for each in self._program.lookups}
+
+    def for_labels(self, labels: Mapping[str, object]) -> "Symbolic":
+        """With the constants of one label written in, as in `for_labels({"metal": "tin"})`."""
+        program, numbers = self._program, dict[str, Expression]()
+        for name, label in labels.items():
+            require_choice("column of labels", name, self.labels)
+            require_choice(name, str(label), self.labels[name])
+            lookup, place = program.lookups[list(self.labels).index(name)], self.labels[name].index(str(label))
+            numbers |= {table.symbol: Number(table.values[place]) for table in lookup.tables}
+        outputs = {name: substitute(output, numbers) for name, output in program.outputs.items()}
+        others = tuple(each for each in program.lookups if each.argument.name not in labels)
+        return Symbolic(replace(program, outputs=outputs, lookups=others))
+
     @cached_property
     def expressions(self) -> Mapping[str, sympy.Expr]:
         """By output. Built when first asked for, which takes seconds for a large network."""
         program = self._program
         known = {each.symbol: symbol for each, symbol in zip(program.arguments, self.symbols, strict=True)}
+        known |= {t.symbol: to_sympy(each.entry(t), known) for each in program.lookups for t in each.tables}
         # SymPy would try to order and simplify each unit of a network, at a cost that multiplies with every layer.
         with sympy.evaluate(not program.stages):
             for name, step in _unordered(program).unrolled():
@@ -57,7 +79,8 @@ class Symbolic:
     @property
     def domain(self) -> sympy.Basic:
         """The ranges as one condition."""
-        bounds = ((sympy.Symbol(name), *ends) for name, ends in self.ranges.items())
+        ranges = {**self.ranges, **{name: (0, len(labels) - 1) for name, labels in self.labels.items()}}
+        bounds = ((sympy.Symbol(name), *ends) for name, ends in ranges.items())
         return sympy.And(*(test for symbol, low, high in bounds for test in (symbol >= low, symbol <= high)))
 
     def _sympy_(self) -> sympy.Expr:

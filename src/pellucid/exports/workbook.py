@@ -10,11 +10,11 @@ import numpy as np
 import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name, xl_range_abs
 
-from pellucid.data.categories import Indicator
+from pellucid.display import with_unit
 from pellucid.errors import PellucidError
-from pellucid.exports.excel import SHEET_ROWS, Excel, column_of, fits, holds_label
+from pellucid.exports.excel import SHEET_ROWS, Excel, fits, holds_label
 from pellucid.exports.program import Input, Program, printable
-from pellucid.exports.sheet_columns import ROW, Column, Columns, Labels, at
+from pellucid.exports.sheet_columns import ROW, Column, Columns, Labels, at, table_heading
 from pellucid.exports.sheet_entries import entries, points
 from pellucid.expressions.printing import text
 from pellucid.expressions.tree import Symbol
@@ -40,7 +40,7 @@ STYLES["choice"] = STYLES["input"] | {"num_format": "@"}  # as text, or Excel wo
 
 def write(program: Program, rows: Any = None) -> bytes:
     """`rows` fills in the inputs. Without it there is one row, in the middle of the ranges."""
-    table: dict[str, Input] = {column_of(each): each for each in program.arguments}
+    table: dict[str, Input] = {each.column: each for each in program.arguments}
     x = points(program, rows)
     columns = Columns(program, list(table), x, len(table) + len(program.outputs) + 2)
     count = len(columns.outputs[0].values)
@@ -63,8 +63,9 @@ def write(program: Program, rows: Any = None) -> bytes:
             _table(constants, styles, _constants(program))
         if columns.weights:
             _table(book.add_worksheet("Weights"), styles, columns.weights)
-        notes = book.add_worksheet("Notes")
-        _notes(notes, styles, program, columns.labels)
+        if columns.labels:
+            _labels(book.add_worksheet("Labels"), styles, program, columns.labels)
+        _notes(book.add_worksheet("Notes"), styles, program)
         _guard(sheet, styles, list(table), columns, FIRST + count + SPARE_ROWS - 1)
     return content.getvalue()
 
@@ -73,7 +74,8 @@ def _heading(sheet: Any, styles: Any, program: Program, table: Mapping[str, Inpu
     flag = len(table) + len(program.outputs)
     sheet.write_string(0, 0, program.title.removesuffix("."), styles["title"])
     sheet.write_string(1, 0, "Type inputs in the yellow cells. For more cases, copy a whole row downwards.")
-    for index, title in enumerate([*table, *program.outputs]):
+    titles = [*(with_unit(name, each.unit) for name, each in table.items()), *map(program.heading, program.outputs)]
+    for index, title in enumerate(titles):
         sheet.write_string(HEADER, index, printable(title), styles["header"])
         longest_word = max(map(len, title.split()), default=0)
         sheet.set_column(index, index, min(max(14, 1.2 * longest_word), 40))
@@ -85,7 +87,7 @@ def _heading(sheet: Any, styles: Any, program: Program, table: Mapping[str, Inpu
         for index, each in enumerate(table.values()):
             if bounds := _bounds(each):
                 sheet.write_number(row, index, bounds[end], styles["quiet"])
-    longest = max(map(len, [*table, *program.outputs]))
+    longest = max(map(len, titles))
     sheet.set_row(HEADER, 15 * min(1 + longest // 11, 8))
     sheet.set_column(flag, flag, 18)
     sheet.set_column(flag + 1, flag + 1, None, None, {"hidden": True})
@@ -101,7 +103,7 @@ def _rows(sheet: Any, styles: Any, table: list[Input], filled_in: list[list[Any]
     """Excel takes an empty cell for 0, so nothing is worked out in a row until all its inputs are there."""
     flag = len(table) + len(columns.outputs)
     complete, check = _tests(table, columns.labels, at(flag + 1))
-    looks = [styles["choice" if column_of(each) in columns.labels else "input"] for each in table]
+    looks = [styles["choice" if each.labels else "input"] for each in table]
     formulas: list[tuple[int, Column, Any]] = [
         *((index, column, styles["output"]) for index, column in enumerate(columns.outputs, len(table))),
         *((index, column, styles["quiet"]) for index, column in enumerate(columns.working, flag + 2)),
@@ -127,13 +129,13 @@ def _rows(sheet: Any, styles: Any, table: list[Input], filled_in: list[list[Any]
 
 
 def _bounds(each: Input) -> tuple[float, float] | None:
-    return None if isinstance(each.name, Indicator) else each.bounds
+    return None if each.labels else each.bounds
 
 
 def _tests(table: list[Input], labels: Mapping[str, Labels], complete: str) -> tuple[str, str]:
     """The formulas that say whether a row is complete, and whether it is in range."""
     typed, last = f"{at(0)}:{at(len(table) - 1)}", len(table) - 1
-    labelled = {index: labels[name] for index, name in enumerate(map(column_of, table)) if name in labels}
+    labelled = {index: labels[each.column] for index, each in enumerate(table) if each.labels}
     known = [f"SUMPRODUCT(--{holds_label(at(index), each.cells, each.words)})" for index, each in labelled.items()]
     numbers = f"COUNT({typed})" + "".join(f"-COUNT({at(index)})" for index in labelled)
     low, high = (xl_range_abs(row, 0, row, last) for row in (LOWEST, HIGHEST))
@@ -173,13 +175,16 @@ def _guard(sheet: Any, styles: Any, table: list[str], columns: Columns, last: in
 
 
 def _constants(program: Program) -> list[tuple[bool, list[Any]]]:
+    units = any(constant.unit for constant in program.constants)
     tables = {law.target: law.constants for law in program.formulas}
     rows: list[tuple[bool, list[Any]]] = [
-        (True, ["Output", "Constant", "Value", "Standard error", "95% from", "95% to"])
+        (True, ["Output", "Constant", "Value", "Standard error", "95% from", "95% to", *(["Unit"] if units else [])])
     ]
     for constant in program.constants:
         errors = tables[constant.output].loc[constant.name, ["stderr", "lower", "upper"]]
-        rows.append((False, [constant.output, constant.name, constant.value, *errors]))
+        rows.append(
+            (False, [constant.output, constant.name, constant.value, *errors, *([constant.unit] if units else [])])
+        )
     return rows
 
 
@@ -195,9 +200,11 @@ def _table(sheet: Any, styles: Any, rows: list[tuple[bool, list[Any]]]) -> None:
                 sheet.write_number(row, column, cell)
 
 
-def _notes(sheet: Any, styles: Any, program: Program, labelled: Mapping[str, Labels]) -> None:
+def _notes(sheet: Any, styles: Any, program: Program) -> None:
     forms = [f"{text(Symbol(law.target))} = {text(law.expression)}" for law in program.formulas]
     remarks = ["The errors on the Constants sheet hold given the form."] if program.constants else []
+    if program.lookups:
+        remarks.append("Constants that differ by label are looked up on the Labels sheet, into the grey columns.")
     if program.model:
         remarks.append("Each unit of the network has a grey column on the first sheet, and a row under Weights.")
     sheet.set_column(0, 0, 120)
@@ -206,7 +213,23 @@ def _notes(sheet: Any, styles: Any, program: Program, labelled: Mapping[str, Lab
     sheet.write_string(0, 0, "Notes", styles["label"])
     for row, line in enumerate([*forms, *remarks, *program.checks], 1):
         sheet.write_string(row, 0, printable(line), styles["prose"])
+
+
+def _labels(sheet: Any, styles: Any, program: Program, labelled: Mapping[str, Labels]) -> None:
+    sheet.freeze_panes(1, 0)
+    sheet.set_landscape()
+    sheet.fit_to_pages(1, 0)
     for name, labels in labelled.items():
-        sheet.set_column(labels.column, labels.column, 17)
+        sheet.set_column(labels.column, labels.column + 2 * len(labels.tables), 17)
         for row, word in enumerate([name, *labels.words]):
             sheet.write_string(row, labels.column, word, None if row else styles["label"])
+        for table in labels.tables:
+            columns = (
+                (table_heading(program, table), table.values, None),
+                ("Standard error", table.errors, styles["quiet"]),
+            )
+            for column, (title, numbers, style) in enumerate(columns, labels.column_of(table)):
+                sheet.write_string(0, column, printable(title), styles["header"])
+                for row, value in enumerate(numbers, 1):
+                    if math.isfinite(value):
+                        sheet.write_number(row, column, value, style)

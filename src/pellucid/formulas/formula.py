@@ -12,7 +12,7 @@ from pellucid.attached import JOBS
 from pellucid.checks import Checks
 from pellucid.data.columns import Array, query_points
 from pellucid.data.labels import with_numbered_labels
-from pellucid.display import Displayed, counted, quoted, with_checks, with_error
+from pellucid.display import Displayed, counted, quoted, with_checks, with_error, with_unit
 from pellucid.errors import PellucidError, RangeWarning
 from pellucid.expressions.functions import FUNCTIONS
 from pellucid.expressions.latex import Latex
@@ -28,6 +28,7 @@ from pellucid.formulas.form import Form
 from pellucid.formulas.identities import identities
 from pellucid.formulas.label_tests import LabelTest
 from pellucid.formulas.legend import legend
+from pellucid.formulas.quoting import quoted_values
 from pellucid.formulas.task import Task
 from pellucid.formulas.terms import SUM, FormulaTerm, columns_of, outline
 from pellucid.formulas.uncertainty import NO_ERROR_BARS, ErrorBars, column_lengths
@@ -148,6 +149,11 @@ class Formula(Portable):
     def printed(self) -> Expression:
         """With the fewest digits that keep the reported error true."""
         return self.evidence.printed
+
+    @property
+    def printed_constants(self) -> pd.DataFrame:
+        """By name: the value as it prints, and its standard error."""
+        return self._estimates().assign(value=quoted_values(self.form, self.printed, self.evidence.bars).values())
 
     @property
     def terms(self) -> pd.DataFrame:
@@ -331,9 +337,12 @@ class Formula(Portable):
         """The constants that differ by label, with their standard errors: a table for each column of labels."""
         lines: list[str] = []
         for labels in dict.fromkeys(self.form.labelled.values()):
-            table, shown = self._estimates(), labels.names[:MOST_PRINTED_LABELS]
+            table, shown = self.printed_constants, labels.names[:MOST_PRINTED_LABELS]
             cells = {
-                name: [with_error(*table.loc[f"{name}[{label}]", ["value", "stderr"]]) for label in shown]
+                with_unit(name, self.form.parameter(name).unit): [
+                    with_error(table.at[key, "value"], table.at[key, "stderr"], rounded=True)
+                    for key in self.form.keys(name)[: len(shown)]
+                ]
                 for name, by in self.form.labelled.items()
                 if by == labels
             }

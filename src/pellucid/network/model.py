@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -12,6 +13,7 @@ from pellucid.attached import JOBS
 from pellucid.checks import Checks, checks_to_json
 from pellucid.data.categories import described
 from pellucid.data.columns import Array, default_names, query_points
+from pellucid.data.labels import with_numbered_labels
 from pellucid.display import Displayed, counted, listed
 from pellucid.errors import PellucidError, require_choice
 from pellucid.files import PathLike, write_atomically
@@ -111,11 +113,17 @@ class Model(Displayed):
 
     def predict(self, X: Any) -> Array:
         """Shape (rows,) for one output, (rows, outputs) for more."""
-        return self._squeezed(self.evaluate(query_points(X, self.inputs, self.inputs_named)))
+        return self._squeezed(self.evaluate(self._points(X)))
+
+    def _points(self, X: Any) -> Array:
+        """One that was made from a formula may number a column's labels."""
+        if self.inputs_named and isinstance(X, pd.DataFrame | dict):
+            X = with_numbered_labels(X, self.inputs, ())
+        return query_points(X, self.inputs, self.inputs_named)
 
     def slopes(self, X: Any) -> Array:
         """The slope of the prediction in each input: (rows, inputs), with a last axis for several outputs."""
-        x = query_points(X, self.inputs, self.inputs_named)
+        x = self._points(X)
         slopes = self._mean_of_members(x, lambda network, rows: network.slopes(rows))
         for index, link in enumerate(self.links):
             if link.log_base is not None:

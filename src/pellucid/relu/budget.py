@@ -1,14 +1,16 @@
 """Sharing the tolerance among the nodes, from the output down, and wiring them from the inputs up."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
 
 from pellucid.errors import PellucidError
-from pellucid.expressions.tree import Expression
+from pellucid.expressions.intervals import find_singularity
+from pellucid.expressions.tree import Expression, Symbol, rewrite, substitute
 from pellucid.relu.circuit import Circuit, Layer, Signal
+from pellucid.relu.labels import Box, reachable, tables_in
 from pellucid.relu.limits import beyond_float64
-from pellucid.relu.lowering import Box, Lowering
+from pellucid.relu.lowering import Lowering, undefined
 from pellucid.relu.nodes import Band, Job, Node, constant_signal
 
 ATTEMPTS = 6
@@ -26,11 +28,20 @@ class Design:
 
 
 def design(expression: Expression, box: Box, tolerance: float, shallow: bool, max_units: int) -> Design:
-    """The smaller of two networks: folding a long wave helps `sin(50*x)`, but splits `sin(x)/x` into a product."""
+    """The smaller of two networks: folding a long wave helps `sin(50*x)`, but splits `sin(x)/x` into a product.
+
+    A table by label counts as an input that may take any value between its entries.
+    """
+    tables = tables_in(expression, list(box))
+    expression = rewrite(expression, {table: Symbol(name) for name, table in tables.items()}.get)
+    reached = {name: reachable(table, box) for name, table in tables.items()}
+    whole = {**box, **{name: (min(values), max(values)) for name, values in reached.items()}}
+    if singularity := find_singularity(expression, whole):
+        raise undefined(singularity)
     designs: list[Design] = []
     refusals = []
     for fold_waves in (True, False):
-        lowering = Lowering(box, tolerance, fold_waves)
+        lowering = Lowering(whole, tolerance, fold_waves, tables)
         try:
             root = lowering.node(expression)
             for found in _attempts(root, box, tolerance, shallow, min([max_units, *(2 * d.units for d in designs)])):
@@ -41,7 +52,8 @@ def design(expression: Expression, box: Box, tolerance: float, shallow: bool, ma
             break
     if not designs:
         raise refusals[0] if refusals else beyond_float64()
-    return min(designs, key=lambda found: (found.units, found.error_bound))
+    best = min(designs, key=lambda found: (found.units, found.error_bound))
+    return replace(best, bands=tuple(replace(band, quantity=substitute(band.quantity, tables)) for band in best.bands))
 
 
 def _attempts(root: Node, box: Box, tolerance: float, shallow: bool, max_units: int) -> Iterator[Design]:

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from decimal import ROUND_CEILING, Context
 from numbers import Integral, Real
 from typing import Any
@@ -17,8 +19,9 @@ from pellucid.expressions.tree import Expression, Number, substitute, symbols
 from pellucid.numerics.torch_state import in_default_state
 from pellucid.relu.budget import Design, design
 from pellucid.relu.cells import gated_cells
+from pellucid.relu.labels import Box, as_cases, label_inputs, sampled_values, settled
 from pellucid.relu.limits import MAX_UNITS, beyond_float64
-from pellucid.relu.lowering import Box, undefined
+from pellucid.relu.lowering import undefined
 from pellucid.relu.model import CompiledNetwork, graph_of, size_check
 
 METHODS = ("deep", "shallow", "li")
@@ -51,16 +54,14 @@ def compile_relu(
     if not isinstance(max_units, Integral) or max_units < 1:
         raise PellucidError(f"max_units={max_units!r} is not a positive whole number. Give the most units to allow.")
     target, expression, box = _problem(formula, domain)
-    expression = substitute(expression, {name: Number(low) for name, (low, high) in box.items() if low == high})
-    if singularity := find_singularity(expression, box):
+    fixed = {name: Number(low) for name, (low, high) in box.items() if low == high}
+    expression = settled(substitute(expression, fixed))
+    if not label_inputs(expression) and (singularity := find_singularity(expression, box)):
         raise undefined(singularity)
     try:
         with np.errstate(all="ignore"):
             tolerance = _default_tolerance(expression, box) if tolerance is None else float(tolerance)
-            if method == "li":
-                found = gated_cells(expression, box, tolerance, max_units)
-            else:
-                found = design(expression, box, tolerance, method == "shallow", max_units)
+            found = _designed(expression, box, tolerance, method, max_units)
     except (OverflowError, ZeroDivisionError) as error:  # a weight would lie outside the range of float64
         raise beyond_float64() from error
     return CompiledNetwork.of(
@@ -74,6 +75,24 @@ def compile_relu(
         bands=found.bands,
         layers=found.layers,
     )
+
+
+def _designed(expression: Expression, box: Box, tolerance: float, method: str, max_units: int) -> Design:
+    labels = label_inputs(expression)
+    if method != "li" and not labels:
+        return design(expression, box, tolerance, method == "shallow", max_units)
+    if method != "li":
+        with suppress(PellucidError):  # one label's constant beside another's may make a pole that neither has
+            return design(expression, box, tolerance, method == "shallow", max_units)
+    cases = as_cases(expression, box)
+    if labels and (singularity := find_singularity(cases, box)):
+        raise undefined(singularity)
+    found = (
+        gated_cells(cases, box, tolerance, max_units)
+        if method == "li"
+        else _designed(cases, box, tolerance, method, max_units)
+    )
+    return replace(found, bands=tuple(band for band in found.bands if not labels.issuperset(symbols(band.quantity))))
 
 
 def _problem(formula: Any, domain: Any) -> tuple[str | None, Expression, dict[str, tuple[float, float]]]:
@@ -126,6 +145,9 @@ def _range(name: str, ends: Any) -> tuple[float, float]:
 
 def _default_tolerance(expression: Expression, box: Box) -> float:
     """From values that the formula takes: where terms cancel, its proven bounds can be far wider."""
+    if label_inputs(expression):
+        values = sampled_values(expression, box)
+        return float(f"{DEFAULT_SHARE * np.ptp(values[np.isfinite(values)]):.0e}") or DEFAULT_SHARE
     bounds, seen = bounded_and_seen(expression, box, rounds=10)
     rounding = np.ptp(enclose(expression, {name: (ends[0], ends[0]) for name, ends in box.items()}))
     least = max(1e-10 * seen.magnitude, 100 * rounding)

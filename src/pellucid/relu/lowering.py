@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from pellucid.expressions.printing import text
 from pellucid.expressions.tree import (
     ONE,
     PI,
+    ZERO,
     Call,
     Expression,
     Number,
@@ -22,14 +24,15 @@ from pellucid.expressions.tree import (
     multiply,
     negate,
     rewrite,
+    shifted,
     symbols,
 )
 from pellucid.relu import piecewise
 from pellucid.relu.circuit import centred
+from pellucid.relu.labels import Box, entries
 from pellucid.relu.nodes import Choice, Curve, Input, Larger, Node, Product, Step, weighted_sum
 from pellucid.relu.tables import ARGUMENT, Function, refined
 
-Box = Mapping[str, tuple[float, float]]
 KINKED = frozenset({"abs", "min", "max", "where"})
 DEEPEST_CURVE = 16  # derivatives swell with depth
 LONG_WAVE = 1.5 * np.pi
@@ -38,8 +41,9 @@ PLUS, MINUS, NOTHING = exactly(1), exactly(-1), exactly(0)
 
 
 class Lowering:
-    def __init__(self, box: Box, tolerance: float, fold_waves: bool) -> None:
-        self.box, self.tolerance, self.fold_waves = box, tolerance, fold_waves
+    def __init__(self, box: Box, tolerance: float, fold_waves: bool, tables: Mapping[str, Call]) -> None:
+        """The box has the inputs first, and then the name of each of `tables`."""
+        self.box, self.tolerance, self.fold_waves, self.tables = box, tolerance, fold_waves, tables
         self.columns = {name: index for index, name in enumerate(box)}
         self.nodes: dict[Expression, Node] = {}
         self.bases: dict[Expression, tuple[Expression | None, int]] = {}
@@ -89,6 +93,8 @@ class Lowering:
         base, _ = self._base(expression)
         if base is None:
             return weighted_sum([], enclose(expression, {}))
+        if isinstance(expression, Symbol) and expression.name in self.tables:
+            return _narrow(self._table(self.tables[expression.name]), Interval(*self.box[expression.name]))
         if isinstance(expression, Symbol):
             return Input((), Interval(*self.box[expression.name]), self.columns[expression.name])
         assert isinstance(expression, Call)
@@ -112,6 +118,14 @@ class Lowering:
             case "where", _:
                 return self._where(expression)
         return self.node(self._folded(expression))
+
+    def _table(self, table: Call) -> Node:
+        """A broken line through the entries, level beyond them. Tables of the same labels share its units."""
+        index, values = table.arguments[0], list(map(Fraction, entries(table)))
+        slopes = [0, *(after - before for before, after in pairwise(values)), 0]
+        hinges = (self.node(call("max", shifted(index, place), ZERO)) for place in range(len(values)))
+        bends = (exactly(after - before) for before, after in pairwise(slopes))
+        return weighted_sum(list(zip(bends, hinges, strict=True)), exactly(values[0]))
 
     def _function_of(self, base: Expression, expression: Expression) -> Node:
         function = Function(rewrite(expression, {base: ARGUMENT}.get))

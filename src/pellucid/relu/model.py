@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from pellucid.data.columns import Array, query_points
+from pellucid.data.columns import Array
 from pellucid.display import counted, listed, quoted
 from pellucid.errors import RangeWarning
 from pellucid.network.graph import Graph, GraphBuilder
@@ -38,7 +38,7 @@ class CompiledNetwork(Model):
         return len(self.layers) - 1
 
     def predict(self, X: Any) -> Array:
-        x = query_points(X, self.inputs, self.inputs_named)
+        x = self._points(X)
         low, high = np.array([self.ranges[name] for name in self.inputs]).T
         if (outside := ((x < low) | (x > high)).any(0)).any():
             names = quoted(np.array(self.inputs)[outside])
