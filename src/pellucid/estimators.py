@@ -13,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, validate_data
 
+from pellucid.data.column_units import with_units
 from pellucid.data.columns import Array, Positions, default_names
 from pellucid.data.dataset import FEWEST_ROWS, Dataset, assemble, dataset, require_varying_targets
 from pellucid.errors import PellucidError, require_choice
@@ -196,7 +197,8 @@ class FormulaRegressor(_Regressor):
     """Predicts with a formula. A network guides the search, unless the rows alone show the law at once.
 
     form:   Your own, such as "V*x/(K + x)", whose constants are then fitted with no network or search. It takes
-            `start` and `bounds`.
+            `start` and `bounds`. If it calls f, g or h, those are searched for.
+    units:  By input and target, as in `formula`.
     method: "search" for `pellucid.formula`, which takes `functions`, `max_size` and `effort`; or "polynomial" for
             `pellucid.taylor`, which takes `order`.
     hidden: The layers of the network, as in `fit`. If they are given, the network always guides.
@@ -215,6 +217,7 @@ class FormulaRegressor(_Regressor):
         order: int | None = None,
         start: Mapping[str, float] | None = None,
         bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+        units: Mapping[str, str] | None = None,
         hidden: Sequence[int] | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -228,6 +231,7 @@ class FormulaRegressor(_Regressor):
         self.order = order
         self.start = start
         self.bounds = bounds
+        self.units = units
         self.hidden = hidden
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -279,16 +283,16 @@ class FormulaRegressor(_Regressor):
         x, y = (
             pd.DataFrame(*part) for part in ((data.x, data.labels, data.inputs), (data.y, data.labels, data.outputs))
         )
-        return formula(
-            None, x, y, form=form, start=self.start, bounds=self.bounds, sample_weight=data.weights, groups=data.groups,
-            seed=seed,
-        )  # fmt: skip
+        x.attrs["units"] = data.units
+        return self._formula(None, x, y, form=form, sample_weight=data.weights, groups=data.groups, seed=seed)
 
     def _found(self, data: Dataset, seed: int) -> Formula | Formulas:
         if self.method == "polynomial":
-            return taylor(self.model_, data, order=self.order, seed=seed)
+            return taylor(self.model_, with_units(data, self.units), order=self.order, seed=seed)
+        return self._formula(None if self.hidden is None else self.model_, data, seed=seed)
+
+    def _formula(self, *rows: Any, **options: Any) -> Formula | Formulas:
         return formula(
-            None if self.hidden is None else self.model_, data, start=self.start, bounds=self.bounds,
-            functions=self.functions, max_size=self.max_size, effort=self.effort, seed=seed,
-            n_jobs=self.n_jobs, device=self.device,
+            *rows, start=self.start, bounds=self.bounds, units=self.units, functions=self.functions,
+            max_size=self.max_size, effort=self.effort, n_jobs=self.n_jobs, device=self.device, **options,
         )  # fmt: skip

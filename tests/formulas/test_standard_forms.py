@@ -142,7 +142,7 @@ def test_a_noisy_curve_beside_an_idle_input_is_named(rng, tmp_path):
 @pytest.mark.parametrize(
     ("function", "name", "printed"),
     [
-        (lambda x: 7.3 * x / (x + 0.41), "Michaelis-Menten", "y = 7.3*x/(0.41 + x)"),
+        (lambda x: 7.3 * x / (x + 0.41), "Michaelis-Menten", "y = 7.3*x/(x + 0.41)"),
         (lambda x: 2 * np.pi * np.exp(-0.7 * x), "Exponential decay", "y = 2*pi*exp(-0.7*x)"),
         (lambda x: 3.7 * x**1.5, None, "y = 3.7*x**(3/2)"),
         (lambda x: 3.7 * np.exp(-0.3 * x**2), None, "y = 3.7*exp(-0.3*x**2)"),

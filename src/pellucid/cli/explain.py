@@ -45,7 +45,9 @@ def explain_command(
 
         search.check(rows)
         where = compute.arguments(count_outputs(model, rows))
-        explanation = explain(rows, model=model, rows=rows_argument(marks, rows), **where, **search.arguments())
+        explanation = explain(
+            rows, model=model, rows=rows_argument(marks, rows), units=search.units, **where, **search.arguments()
+        )
     source, command = table.table or network.model, shlex.join(["pellucid", *sys.argv[1:]])
     output.deliver(
         str(explanation),

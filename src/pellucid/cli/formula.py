@@ -56,6 +56,7 @@ def formula_command(
             functions=allowed,
             max_size=max_size,
             **where,
+            units=search.units,
             **search.arguments(),
         )
     laws = [found] if isinstance(found, Formula) else list(found.values())

@@ -21,12 +21,17 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SearchOptions:
-    form: Annotated[str | None, Option(metavar="TEXT", help="Your own form, such as 'V[state]*x/(K + x)'.")] = None
+    form: Annotated[
+        str | None, Option(metavar="TEXT", help="Your own form, such as 'V[state]*x/(K + x)' or 'x*f(z)'.")
+    ] = None
     start: Annotated[
         list[str] | None, Option(metavar="NAME=VALUE", help="Where a constant of that form starts. Once for each.")
     ] = None
     bounds: Annotated[
         list[str] | None, Option(metavar="NAME=LOW:HIGH", help="Its bounds. An end may be empty. Once for each.")
+    ] = None
+    unit: Annotated[
+        list[str] | None, Option(metavar="NAME=UNIT", help="A column's unit, such as v=m/s, or none. Once for each.")
     ] = None
     tolerance: Annotated[
         list[str] | None,
@@ -52,11 +57,18 @@ class SearchOptions:
         own = {"form": self.form, "start": start or None, "bounds": bounds or None}
         return own | {"tolerance": tolerance, "smooth": self.smooth, "effort": self.effort}
 
+    @property
+    def units(self) -> dict[str, Any]:
+        words = [word.rpartition("=") for word in self.unit or ()]
+        if not all(name for name, _, _ in words):
+            raise PellucidError("--unit has no column's name. Write it as in v=m/s.")
+        return {name: None if unit.strip().lower() == "none" else unit for name, _, unit in words}
+
     def open(self, table: OptionalTable, network: ModelOptions, other_inputs: bool) -> "tuple[Model | None, Any]":
         """As `open_either`, with every column that the user's own form names, and only those or the others too."""
         from pellucid.formulas.request import Request
 
-        if (form := Request(**self.arguments()).own_form) is None or table.table is None:
+        if (form := Request(**self.arguments()).form) is None or table.table is None:
             return open_either(table, network)
 
         from pellucid.data.columns import find_column

@@ -62,7 +62,9 @@ def _refuse_lookalikes(values: Any, argument: str) -> None:
 
 def _framed(values: Any) -> pd.DataFrame:
     if isinstance(values, pd.DataFrame | pd.Series):
-        return pd.DataFrame(values)
+        frame = pd.DataFrame(values)
+        frame.attrs = values.attrs
+        return frame
     if isinstance(values, Mapping):
         return pd.DataFrame({name: np.atleast_1d(column) for name, column in values.items()})
     if (names := getattr(values, "column_names", getattr(values, "columns", None))) is not None:  # Arrow, Polars

@@ -111,7 +111,7 @@ class Dataset:
 
     def flags(self, name: str, values: Any) -> np.ndarray:
         """The user's yes or no for each given row, at the rows that were kept."""
-        _require_same_order(name, values, self.given)
+        require_same_order(name, values, self.given)
         flags = as_frame(values, name)[0].to_numpy().ravel()
         if len(flags) != len(self.given) or not pd.Series(flags[self.kept]).isin([0, 1, False, True]).all():
             raise PellucidError(f"{name} is not a mask. Give True or False for each of the {len(self.given):,} rows.")
@@ -223,6 +223,7 @@ def frames(X: Any, y: Any, **beside: Any) -> tuple[pd.DataFrame, pd.DataFrame, t
         require_same_order(name, values, frame.index)
         require_beside(name, values, y)
     targets = targets.set_axis(frame.index)
+    targets.attrs = {"units": _written_units(frame) | _written_units(targets)}
     if (
         isinstance(y, pd.Series)
         and outputs_named
@@ -274,7 +275,14 @@ def assemble(
     return Dataset(
         x, y, tuple(columns), tuple(measured), weights / weights.mean(), codes, labels, kept, *named, checks,
         None if sigma is None else sigma[kept], np.column_stack(sides) if np.any(sides) else None, missing=missing,
+        units=_written_units(targets),
     )  # fmt: skip
+
+
+def _written_units(frame: pd.DataFrame) -> dict[str, str]:
+    """Those that `read_table` found in a row of units, or in the cells."""
+    found = frame.attrs.get("units")
+    return {str(name): str(unit) for name, unit in found.items()} if isinstance(found, Mapping) else {}
 
 
 def _sources(names: Iterable[str]) -> str:

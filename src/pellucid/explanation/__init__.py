@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pellucid.checks import Concern
+from pellucid.data.column_units import with_units
 from pellucid.data.dataset import Dataset
 from pellucid.data.labels import with_labels
 from pellucid.data.selection import only, select_inputs
@@ -17,6 +18,7 @@ from pellucid.explanation.results import Account, Explanation
 from pellucid.formulas.limits import Tolerance
 from pellucid.formulas.request import Request
 from pellucid.formulas.task import Task
+from pellucid.formulas.units.consistency import consistent
 from pellucid.formulas.written.rows import given_rows, label_columns
 from pellucid.formulas.written.text import written_form
 from pellucid.kernels import network_smoothers
@@ -66,16 +68,17 @@ def explain(
     settings = SmootherOptions(rows=rows, seed=seed, n_jobs=n_jobs, device=fitter.device)
     request = Request("auto", tolerance, functions, smooth, max_size, effort, n_jobs, form, start, bounds, shape)
     given = {"sample_weight": sample_weight, "groups": groups, "sigma": sigma}
-    model, data = _opened(only(X, inputs, by), y, model, by, request.own_form, inputs is not None, **given)
-    data = replace(data, units={**data.units, **(units or {})})
+    model, data = _opened(only(X, inputs, by), y, model, by, form, inputs is not None, **given)
+    data = with_units(data, units, X, model.outputs if model else ())
     if model is None and not data.measured:
         raise PellucidError("There is nothing to explain. Give targets as y, a network as model, or both.")
     if model is None and not isinstance(rows, str):
         raise PellucidError("A mask of rows says which ones trained a model. Give that model, or leave rows out.")
     names = data.outputs if model is None or data.measured else model.outputs
     request.check(data, names)
-    if request.own_form is not None:  # before a network is fitted
-        written_form(request.own_form, Task(None, data, names[0], "data"), start, bounds)
+    if request.form is not None:  # before a network is fitted
+        written = written_form(request.form, Task(None, data, names[0], "data"), start, bounds)[0]
+        consistent(written, data.units, names[0])
     usable: list[str] = []
     if model is not None:
         model, suitability = mend(model, data)

@@ -174,7 +174,7 @@ def straight_line(task: Task) -> Formula:
 
 def left_out(smoother: Smoother, scoring: Scoring | None = None, among: Dataset | None = None) -> Trial:
     """For a network that cannot be fitted again: each row predicted as if it had been left out."""
-    data = smoother.data
+    data, unit = smoother.data, "row" if smoother.data.groups is None else "group"
     rows = np.arange(len(data)) if among is None else np.flatnonzero(np.isin(data.kept, among.kept))
     if smoother.rows == "held-out":
         basis = f"all {counted(len(data), 'row')}, which did not train it"
@@ -182,11 +182,9 @@ def left_out(smoother: Smoother, scoring: Scoring | None = None, among: Dataset 
         basis = f"{counted(len(data), 'row')} that it may have seen, corrected for that"
         basis += "" if data.groups is None else " as for a new group"
     elif smoother.rows == "mixed":
-        basis = (
-            f"the held-out rows, and each training {'row' if data.groups is None else 'group'} left out by approximation"
-        )
+        basis = f"the held-out rows, and each training {unit} left out by approximation"
     else:
-        basis = f"each {'row' if data.groups is None else 'group'} left out in turn, by approximation"
+        basis = f"each {unit} left out in turn, by approximation"
     basis = basis if among is None else f"the same rows, {basis}"
     dof = smoother.dof if smoother.rests_on_rows else np.nan
     return (scoring or Scoring()).trial(smoother.left_out_predictions[rows], data.take(rows), basis, dof)

@@ -14,7 +14,7 @@ from pellucid.expressions import spellings
 from pellucid.expressions.evaluation import evaluate
 from pellucid.expressions.functions import CONDITIONS, FUNCTIONS
 from pellucid.expressions.tokens import Token, error_at, tokens
-from pellucid.expressions.tree import ONE, PI, ZERO, Call, Expression, Number, Symbol, call, negate, symbols
+from pellucid.expressions.tree import ONE, PI, ZERO, Call, Expression, Number, Symbol, call, negate, symbols, walk
 
 MAX_LENGTH = 100_000  # characters
 MAX_DEPTH = 100  # brackets or operations inside one another
@@ -25,6 +25,7 @@ OR, AND, COMPARISON, SUM, PRODUCT, POWER = range(6)
 BINDING = {"|": OR, "or": OR, "&": AND, "and": AND, "+": SUM, "-": SUM, "*": PRODUCT, "/": PRODUCT, "**": POWER}
 BINDING |= dict.fromkeys(("<", "<=", ">", ">="), COMPARISON) | {"raised": POWER}
 CLOSING = {"(": ")", "[": "]"}
+UNKNOWN = ("f", "g", "h")  # when called, in a template: functions that are to be found
 TOO_DEEP = f"It is nested more than {MAX_DEPTH} deep. Write it with fewer levels."
 
 
@@ -38,21 +39,34 @@ def parse(text: str, names: Collection[str] = (), max_exponent: float = MAX_EXPO
 
 
 def parse_equation(
-    text: str, names: Collection[str] = (), max_exponent: float = MAX_EXPONENT
+    text: str, names: Collection[str] = (), max_exponent: float = MAX_EXPONENT, template: bool = False
 ) -> tuple[str | None, Expression]:
-    """As `parse`, with the name before the `=` if there is one."""
+    """As `parse`, with the name before the `=` if there is one. A `template` may call the UNKNOWN functions."""
     if not isinstance(text, str):
         raise PellucidError(f"A formula is text such as 'a*x + b', not {type(text).__name__}.")
     if len(text) > MAX_LENGTH:
         raise PellucidError(f"The formula has {len(text):,} characters, and the limit is {MAX_LENGTH:,}. Shorten it.")
-    return _Parser(text, names, max_exponent).equation()
+    return _Parser(text, names, max_exponent, template).equation()
+
+
+def unknown_calls(expression: Expression) -> list[Call]:
+    """Each different call of an unknown function, in reading order."""
+    return list(dict.fromkeys(node for node in walk(expression) if isinstance(node, Call) and node.function in UNKNOWN))
+
+
+def is_template(text: str) -> bool:
+    """Whether formula text calls an unknown function."""
+    return any(
+        name.kind == "name" and name.text in UNKNOWN and after.kind == "(" for name, after in pairwise(tokens(text))
+    )
 
 
 class _Parser:
-    def __init__(self, text: str, names: Collection[str], max_exponent: float) -> None:
+    def __init__(self, text: str, names: Collection[str], max_exponent: float, template: bool) -> None:
         self.text, self.names, self.max_exponent = text, frozenset(names), max_exponent
         self.pending = tokens(text)[::-1]
-        self.nesting = 0
+        self.nesting, self.template = 0, template
+        self.arities: dict[str, int] = {}  # of the unknown functions
         self.measures: dict[int, tuple[Call, int, int, float]] = {}  # by id: the node, depth, nodes, exponent
 
     @property
@@ -162,6 +176,8 @@ class _Parser:
         return Symbol(token.text)
 
     def call(self, token: Token) -> Expression:
+        if self.template and token.text in UNKNOWN and self.take("("):
+            return self.unknown(token)
         name = spellings.canonical(token.text)
         if name is None and self.next.kind == "[" and self.pending[-2].kind in ("name", "quoted"):
             self.pending.pop()
@@ -189,6 +205,18 @@ class _Parser:
         if result is None:
             raise self.error(token, f"{token.text} does not take {counted(len(arguments), 'argument')}.")
         return result
+
+    def unknown(self, token: Token) -> Expression:
+        arguments = [self.value(OR)]
+        while self.take(","):
+            arguments.append(self.value(OR))
+        self.expect(")")
+        if (before := self.arities.setdefault(token.text, len(arguments))) != len(arguments):
+            said = (
+                f"{token.text} has {counted(before, 'argument')} elsewhere. Give it the same number, or another name."
+            )
+            raise self.error(token, said)
+        return Call(token.text, tuple(arguments))
 
     def piecewise(self, closing: str) -> Expression:
         """`(value, condition), ..., (value, True)`."""
@@ -245,7 +273,7 @@ class _Parser:
                 raise self.error(place, TOO_DEEP)
             if count > MAX_NODES:
                 raise self.error(place, f"Written out, it has more than {MAX_NODES:,} parts. Shorten it.")
-            if node.function == "pow" and not symbols(node.arguments[1]):
+            if node.function == "pow" and not (symbols(node.arguments[1]) or unknown_calls(node.arguments[1])):
                 exponent = max(exponent, exponents[0] * abs(evaluate(node.arguments[1], {}, 1)[0]))
             if exponent > self.max_exponent:
                 said = f"The exponent comes to more than {self.max_exponent:,.0f}. Use exp and log instead."

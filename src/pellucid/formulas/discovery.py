@@ -52,6 +52,8 @@ def formula(
     source: what the formula follows: "data", "network", or "auto" for the data where there is a `y`.
     tolerance: the worst error allowed: a number, "1%" or "1% of range", or a dict of those by output.
     form: your own, as in `fit_form`, with its `start` and `bounds`. It needs no search and no network.
+        In a template such as "24/Re*(1 + f(Re))", only the functions f, g and h are searched for.
+    units: by column, such as {"v": "m/s"}, where a header such as `v (m/s)` does not give them. None ignores a header.
     by: a column by whose labels the constants may differ. A column of text needs no mention.
     inputs: exactly these columns of `X`, even one that looks as if it was worked out from the target.
     functions: those that may appear, such as ["exp", "log"]. Arithmetic and powers always may.
@@ -64,7 +66,7 @@ def formula(
     """
     request = Request(source, tolerance, functions, smooth, max_size, effort, n_jobs, form, start, bounds, shape)
     rows = {"sample_weight": sample_weight, "groups": groups, "sigma": sigma}
-    jobs = tasks(model, X, y, source, seed, by, units, request.own_form, inputs, **rows)
+    jobs = tasks(model, X, y, source, seed, by, units, form, inputs, **rows)
     for task in jobs:
         request.check(task.data, tuple(each.target for each in jobs))
     work = partial(_proposed, request=request, train=partial(_network, seed=seed, n_jobs=n_jobs, device=device))

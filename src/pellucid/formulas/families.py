@@ -166,7 +166,9 @@ class FewLabels:
 
     def apart(self, form: Form) -> Form:
         """With each constant by label. An approximation has only its first so, which is its level."""
-        names = form.symbols if len(form.symbols) <= LAW_CONSTANTS["data"] and not _is_taught(form) else form.symbols[:1]
+        names = (
+            form.symbols if len(form.symbols) <= LAW_CONSTANTS["data"] and not _is_taught(form) else form.symbols[:1]
+        )
         free = {name: replace(each, prior=None) for name, each in form.parameters.items() if name in names}
         return refit(
             split(replace(form, parameters={**form.parameters, **free}), names, self.labels), self.problem, 15, 1e-3
@@ -199,9 +201,7 @@ class FewLabels:
         form = replace(form, constants={key: known.get(key, value) for key, value in form.constants.items()})
         if form.is_sparse:
             form = label_by_label(form, self.whole, lambda own, rows: solve_linear(own, rows, linear_constants(own))[0])
-        return replace(
-            FormCandidate.of(form), describes=bool(form.name) or _is_taught(form)
-        )
+        return replace(FormCandidate.of(form), describes=bool(form.name) or _is_taught(form))
 
 
 def _is_taught(form: Form) -> bool:

@@ -257,7 +257,7 @@ class Formula(Portable):
         """
         frame = self._estimates().assign(lower=self.evidence.limits[:, 0], upper=self.evidence.limits[:, 1])
         units = [self.form.parameter(name).unit for name in frame.index]
-        return frame.assign(unit=units) if any(unit is not None for unit in units) else frame
+        return frame.assign(unit=units) if self.units else frame
 
     def test_labels(self) -> pd.DataFrame:
         """For each constant, an F test of its being the same for all labels. It `differs` where `p_value` < 0.05."""

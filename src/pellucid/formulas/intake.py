@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pellucid.data.column_units import with_units
 from pellucid.data.dataset import Dataset, dataset, require_varying_targets
 from pellucid.data.derived import with_doubts, without_derived
 from pellucid.data.labels import with_labels
@@ -48,7 +49,7 @@ def tasks(
         model, bound = bind(model, X, y, **rows)
         bound = bound if chosen else with_doubts(bound)
         data = with_labels(X, by if form is None else label_columns(form, X, by, bound), lambda _: bound, True)
-    data = replace(data, units={**data.units, **(units or {})})
+    data = with_units(data, units, X, model.outputs if model else ())
     source = source if source != "auto" else "data" if data.measured else "network"
     if source == "data":
         require_varying_targets(data)

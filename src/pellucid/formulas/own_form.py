@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pellucid.checks import Checks, Concern, Note
+from pellucid.checks import Concern, Note
 from pellucid.display import counted
 from pellucid.errors import PellucidError, require_choice, require_seed
 from pellucid.expressions.evaluation import evaluate
@@ -23,6 +23,7 @@ from pellucid.formulas.starts import minima, refined_from
 from pellucid.formulas.support import Support, as_formula
 from pellucid.formulas.task import Finding, Task
 from pellucid.formulas.uncertainty import ERRORS, design_of
+from pellucid.formulas.units.consistency import consistent
 from pellucid.formulas.written.conventions import conventional
 from pellucid.formulas.written.label_starts import fit_labels
 from pellucid.formulas.written.scatter import relative, settled, with_error_model
@@ -44,6 +45,7 @@ def fit_form(
     errors: str = "auto",
     *,
     bounds: Bounds | None = None,
+    units: Mapping[str, str] | None = None,
     model: Any = None,
     sigma: Any = None,
     sample_weight: Any = None,
@@ -59,14 +61,18 @@ def fit_form(
             estimate where it is uneven, grouped or serially correlated. "classical" is plain least squares with the
             textbook errors. "robust" and "serial" are plain least squares with one kind of sandwich.
     bounds: (low, high) for any of the constants, with None for an open end. A bound on `V` holds for every label.
+    units:  By column, where the headers do not give them. Each constant then gets its own, and a form that adds unlike
+            quantities is refused.
     model:  Fit the form to this network where the rows lie, and not to `y`, which then gives the error bars.
     sigma:  The known standard deviation of each measurement, or one for all. The result then gives the reduced χ².
     """
     require_choice("errors", errors, ERRORS)
     require_seed(seed)
     request = Request(form="" if form is None else form, start=start, bounds=bounds)
+    if request.own_form is None:
+        raise PellucidError("The form calls f, g or h, which are unknown functions. To find them, pass it to formula.")
     rows = {"sample_weight": sample_weight, "groups": groups, "sigma": sigma}
-    jobs = tasks(model, X, y, "data" if model is None else "network", seed, form=form, **rows)
+    jobs = tasks(model, X, y, "data" if model is None else "network", seed, None, units, form, **rows)
     if errors == "classical":
         jobs = list(map(_without_limits, jobs))
     return Formulas.or_only({job.target: own_formula(job, request, own_finding(job, request), errors) for job in jobs})
@@ -77,8 +83,8 @@ def own_finding(task: Task, request: Request) -> Finding:
     """The request's form, near its least-squares minimum. The `candidates` are other minima that were met."""
     assert request.form is not None
     form, start = written_form(request.form, task, request.start, request.bounds)
+    form, checks = consistent(form, task.data.units, task.target)
     problem, linear = _problem(task), linear_constants(form)
-    checks: Checks = ()
     with one_blas_thread():
         if len(linear) == len(form.constants):
             found = [refit(form, problem)]
@@ -87,7 +93,8 @@ def own_finding(task: Task, request: Request) -> Finding:
             if _is_stuck(found[0], problem):
                 searched = _searched(form, problem, {}, task.seed)
                 if problem.error(_polished(searched[0], problem)) < 0.99 * problem.error(found[0]):
-                    found, checks = searched, ("The starting values led nowhere, so better ones were searched for.",)
+                    found = searched
+                    checks += ("The starting values led nowhere, so better ones were searched for.",)
         else:
             found = _searched(form, problem, start, task.seed)
     return Finding(found[0], tuple(found[1:]), checks=checks)

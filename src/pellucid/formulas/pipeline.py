@@ -33,7 +33,10 @@ from pellucid.formulas.standard.proposer import standard_forms
 from pellucid.formulas.support import Support, as_formula
 from pellucid.formulas.task import INTERRUPTED, Finding, Task
 from pellucid.formulas.taylor.proposer import polynomials
+from pellucid.formulas.templates.proposer import TemplateLadder, unknown_functions
 from pellucid.formulas.tolerance.choice import meet
+from pellucid.formulas.units.groups import in_groups
+from pellucid.formulas.units.proposer import dimensionless_groups
 from pellucid.numerics.blas import one_blas_thread
 
 if TYPE_CHECKING:
@@ -41,6 +44,7 @@ if TYPE_CHECKING:
 
 # Each offers candidates to the ladder, and returns whether the best is now so sure that no more need be tried.
 Proposer = Callable[[Ladder], bool]
+AT_FIRST: tuple[Proposer, ...] = (dimensionless_groups,)
 WITHOUT_NETWORK: tuple[Proposer, ...] = (brief_search, standard_forms, families, regimes)
 WITH_NETWORK: tuple[Proposer, ...] = (full_search, standard_forms, families, regimes, polynomials, sums_of_shapes)
 # Even a settled law may have a name, or be a mimic.
@@ -67,17 +71,20 @@ def propose(task: Task, request: Request, train: Trainer | None = None) -> tuple
     if limits_for(request.tolerance, task.target, task.targets) is not None:
         request = replace(request, effort=request.effort * SHARE_FOR_TOLERANCE)
     with np.errstate(all="ignore"):  # most formulas tried overflow or are undefined somewhere
-        ladder = Ladder(replace(task, data=task.data.distinct()), request)
+        ladder = (Ladder if request.form is None else TemplateLadder)(replace(task, data=task.data.distinct()), request)
         try:
-            if task.model is not None or not _settles(ladder, WITHOUT_NETWORK):
-                if task.model is None and train is not None:
-                    task = replace(task, model=train(task.data))
-                    ladder.use(replace(ladder.task, model=task.model), len(ladder.rows))
-                _settles(ladder, WITH_NETWORK)
-            _settles(ladder, AT_LAST)
+            if request.form is not None:
+                _settles(ladder, (unknown_functions,))
+            else:
+                if not (_settles(ladder, AT_FIRST) or (task.model is None and _settles(ladder, WITHOUT_NETWORK))):
+                    if task.model is None and train is not None:
+                        task = replace(task, model=train(task.data))
+                        ladder.use(replace(ladder.task, model=task.model), len(ladder.rows))
+                    _settles(ladder, WITH_NETWORK)
+                _settles(ladder, AT_LAST)
             with one_blas_thread():
                 ladder.widen()
-                return task, selected(ladder)
+                return task, _with_knowledge(selected(ladder), ladder)
         except KeyboardInterrupt:
             finding = selected(ladder)
             said = Concern("The search was interrupted, so this is only the best formula found by then.", INTERRUPTED)
@@ -101,7 +108,8 @@ def conclude(task: Task, request: Request, finding: Finding) -> Formula:
     finding = replace(finding, form=finding.form if finding.form in defined else defined[-1], candidates=tuple(defined))
     task = complete_for(task, finding.form)
     if (allowed := limits_for(request.tolerance, task.target, task.targets)) is not None:
-        finding = meet(task, finding, allowed, partial(_is_acceptable, request, requirements))
+        accepts = partial(_is_acceptable, request, requirements)
+        finding = meet(task, finding, allowed, accepts, surrogates=request.form is None)
         task = complete_for(task, finding.form)
     if finding.rivals:
         finding = replace(finding, rivals=tuple(form for form in finding.rivals if not needs_gaps(task, form)))
@@ -115,6 +123,14 @@ def conclude(task: Task, request: Request, finding: Finding) -> Formula:
 def _is_acceptable(request: Request, requirements: Requirements | None, form: Form) -> bool:
     short = request.max_size is None or sympy_size(form) <= request.max_size
     return short and (requirements is None or requirements.are_met(form))
+
+
+def _with_knowledge(finding: Finding, ladder: Ladder) -> Finding:
+    """With checks that tell what became of the user's template or units."""
+    said = (
+        ladder.described(finding.form) if isinstance(ladder, TemplateLadder) else in_groups(ladder.task, finding.form)
+    )
+    return replace(finding, checks=(*finding.checks, *said))
 
 
 def _settles(ladder: Ladder, proposers: tuple[Proposer, ...]) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from pellucid.data.dataset import Dataset
 from pellucid.errors import PellucidError, require_choice, require_flag
 from pellucid.expressions.functions import FUNCTIONS, KINKED
+from pellucid.expressions.parser import is_template
 from pellucid.formulas.constraints.statements import read_shape
 from pellucid.formulas.limits import Tolerance, check_names, limits_for
 from pellucid.numerics.jobs import check_jobs
@@ -59,7 +60,7 @@ class Request:
     @property
     def own_form(self) -> str | None:
         """The form, if it leaves nothing but its constants to be found."""
-        return self.form
+        return None if self.form is None or is_template(self.form) else self.form
 
     @property
     def allowed(self) -> tuple[str, ...]:

@@ -18,7 +18,7 @@ FLOAT_NOISE = 1e-14
 def rounded(form: Form, x: Array, inputs: Sequence[str], error: float, factors: Array | float = 1.0) -> Expression:
     """The expression to print. A constant that differs by label stays a symbol."""
     form = with_fewest_digits(form, x, inputs, error, factors)
-    return _tidied(substitute(form.expression, {name: plain_number(value) for name, value in form.constants.items()}))
+    return tidied(substitute(form.expression, {name: plain_number(value) for name, value in form.constants.items()}))
 
 
 def with_fewest_digits(form: Form, x: Array, inputs: Sequence[str], error: float, factors: Array | float) -> Form:
@@ -51,11 +51,11 @@ def _shortest(value: float, reach: float, allowed: float) -> float:
     return value
 
 
-def _tidied(node: Expression) -> Expression:
+def tidied(node: Expression) -> Expression:
     """Without factors of one and terms of zero."""
     if not isinstance(node, Call):
         return node
-    parts = tuple(map(_tidied, node.arguments))
+    parts = tuple(map(tidied, node.arguments))
     if node.function == "add":
         return Call("add", kept) if len(kept := tuple(p for p in parts if p != ZERO)) > 1 else add(kept)
     if node.function != "mul":

@@ -54,4 +54,6 @@ def own_smoother(fitted: FormulaFit) -> Smoother:
         return tensor(form.linearise(x, task.inputs)[1] @ to_basis)
 
     kernels = WeightSpace(fit, features, tensor(np.eye(to_basis.shape[1])))
-    return Smoother(task.data, KernelEstimate(kernels, "closed form", "near its best constants, a formula is linear in them"))
+    return Smoother(
+        task.data, KernelEstimate(kernels, "closed form", "near its best constants, a formula is linear in them")
+    )

@@ -28,6 +28,7 @@ from pellucid.formulas.rounding import rounded
 from pellucid.formulas.task import Finding, Task
 from pellucid.formulas.terms import FormulaTerm, terms_of
 from pellucid.formulas.uncertainty import NO_ERROR_BARS, ErrorBars
+from pellucid.formulas.units.inference import with_constants_units
 from pellucid.numerics.noise import estimate_noise
 from pellucid.numerics.samples import some_rows, spanning_rows
 from pellucid.numerics.scores import Score, rms, score
@@ -49,8 +50,9 @@ def as_formula(kind: type[Kind], support: "Support", **fields: Any) -> Kind:
     task, finding = support.task, support.fit.finding
     fields = fields if "ranges" in fields else fields | {"ranges": task.ranges}
     units = {name: unit for name, unit in task.data.units.items() if name in (*task.inputs, task.target)}
+    form = with_constants_units(finding.form, units, task.target)
     return kind(
-        task.target, task.source, task.inputs, task.data.inputs_named, form=finding.form,
+        task.target, task.source, task.inputs, task.data.inputs_named, form=form,
         approximate=finding.approximate, evidence=support, units=units, **fields,
     )  # fmt: skip
 

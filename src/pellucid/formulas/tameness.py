@@ -45,6 +45,10 @@ class Probes:
             / span
         )
         beyond = max(self._low - values.min(), values.max() - self._high) / span
+        if self._low * self._high > 0:  # where the targets span decades, a law may stray by half as many more
+            logs, reach = np.log(np.maximum(values / self._low, 1e-300)), np.log(self._high / self._low)
+            if np.abs(logs - reach / 2).max() < abs(reach):
+                beyond = min(beyond, LAW_REACH)
         return float(max(beyond / REACH, min(bulge / BULGE, LAW_REACH / REACH)))
 
 

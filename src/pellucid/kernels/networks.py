@@ -134,7 +134,9 @@ class _MemberOnRows:
     _linearisations: dict[int, tuple[KernelEstimate, Tensor]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, member: Member, data: Dataset, targets: dict[int, WorkingRows], settings: SmootherOptions) -> "_MemberOnRows":
+    def of(
+        cls, member: Member, data: Dataset, targets: dict[int, WorkingRows], settings: SmootherOptions
+    ) -> "_MemberOnRows":
         fits = {
             column: FittedRows(
                 data.x, rows.y, rows.weights, partial(predictions, member.network.column(column)), rows.slips

@@ -6,9 +6,9 @@ from graphlib import TopologicalSorter
 
 from pellucid.errors import PellucidError
 from pellucid.expressions.intervals import find_singularity
-from pellucid.expressions.tree import Expression, Symbol, rewrite, substitute
+from pellucid.expressions.tree import Expression, substitute
 from pellucid.relu.circuit import Circuit, Layer, Signal
-from pellucid.relu.labels import Box, reachable, tables_in
+from pellucid.relu.labels import Box, as_inputs, reachable, tables_in
 from pellucid.relu.limits import beyond_float64
 from pellucid.relu.lowering import Lowering, undefined
 from pellucid.relu.nodes import Band, Job, Node, constant_signal
@@ -33,7 +33,7 @@ def design(expression: Expression, box: Box, tolerance: float, shallow: bool, ma
     A table by label counts as an input that may take any value between its entries.
     """
     tables = tables_in(expression, list(box))
-    expression = rewrite(expression, {table: Symbol(name) for name, table in tables.items()}.get)
+    expression = as_inputs(expression, tables)
     reached = {name: reachable(table, box) for name, table in tables.items()}
     whole = {**box, **{name: (min(values), max(values)) for name, values in reached.items()}}
     if singularity := find_singularity(expression, whole):

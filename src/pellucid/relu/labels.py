@@ -23,6 +23,11 @@ def tables_in(expression: Expression, taken: Sequence[str] = ()) -> dict[str, Ca
     return {unused(f"table{number}", taken): table for number, table in enumerate(found)}
 
 
+def as_inputs(expression: Expression, tables: Mapping[str, Call]) -> Expression:
+    named: dict[Expression, Expression] = {table: Symbol(name) for name, table in tables.items()}
+    return rewrite(expression, named.get)
+
+
 def entries(table: Call) -> list[float]:
     return [float(evaluate(entry, {}, 1)[0]) for entry in table.arguments[1:]]
 
@@ -64,12 +69,13 @@ def as_cases(expression: Expression, box: Box) -> Expression:
 def sampled_values(expression: Expression, box: Box) -> Array:
     """At points all over the box, each with a label of its own."""
     rng, tables = np.random.default_rng(0), tables_in(expression, list(box))
-    known = dict(zip(box, box_points(*np.array(list(box.values())).T, POINTS, rng).T, strict=True))
+    low, high = np.array(list(box.values())).T
+    known = dict(zip(box, box_points(low, high, POINTS, rng).T, strict=True))
     shares = {table.arguments[0]: rng.random(POINTS) for table in tables.values()}
     for name, table in tables.items():
         own = reachable(table, box)
         known[name] = np.take(own, (shares[table.arguments[0]] * len(own)).astype(int))
-    return evaluate(rewrite(expression, {table: Symbol(name) for name, table in tables.items()}.get), known, POINTS)
+    return evaluate(as_inputs(expression, tables), known, POINTS)
 
 
 def reachable(table: Call, box: Box) -> list[float]:

@@ -122,7 +122,7 @@ class Lowering:
     def _table(self, table: Call) -> Node:
         """A broken line through the entries, level beyond them. Tables of the same labels share its units."""
         index, values = table.arguments[0], list(map(Fraction, entries(table)))
-        slopes = [0, *(after - before for before, after in pairwise(values)), 0]
+        slopes = [Fraction(0), *(after - before for before, after in pairwise(values)), Fraction(0)]
         hinges = (self.node(call("max", shifted(index, place), ZERO)) for place in range(len(values)))
         bends = (exactly(after - before) for before, after in pairwise(slopes))
         return weighted_sum(list(zip(bends, hinges, strict=True)), exactly(values[0]))

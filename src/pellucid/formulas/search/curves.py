@@ -41,7 +41,7 @@ def shaped(cores: Blocks, functions: tuple[str, ...], count: int, offsets: bool)
     for name, start, end in zip(names, starts, starts[1:], strict=False):
         part = values[start:end]
         if name != BRACKET and FUNCTIONS[name].period:
-            part[np.ptp(part, axis=1) > values.shape[1] / 2] = np.nan  # too fast for the rows to follow
+            part[np.ptp(part, axis=1) > 1.5 * values.shape[1]] = np.nan  # too fast even for uneven rows to follow
             part[:] = FUNCTIONS[name].value(part.astype(np.float32))
         elif name != BRACKET:
             part[:] = FUNCTIONS[name].value(part)

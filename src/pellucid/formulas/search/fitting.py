@@ -98,6 +98,9 @@ class TreeFitter:
         lengths = fit.curvature[-2]
         effects = np.abs(constants[fit.steps] * lengths)[program.code[fit.steps, loops.OPERATION] == loops.SCALE]
         cancels = effects.max(initial=0) > self._most_effect and fit.error > 2 * self.sample.rounding
+        if cancels:  # near the zeros of a wave, its frequency has a huge relative effect, and nothing offsets it
+            huge = fit.steps[program.code[fit.steps, loops.OPERATION] == loops.SCALE][effects > self._most_effect]
+            cancels = not set(huge.tolist()) <= program.frequencies()
         return None if cancels or fit.error == math.inf else Scored.of(program.read(constants, free), fit.error)
 
     def _rounded(self, program: Program, fit: Descent, evidence: float) -> tuple[Array, Flags, Descent]:

@@ -72,7 +72,7 @@ class LocalSearch:
         """Looks for a shorter way to write the best formula, while there is one."""
         seen: set[str] = set()
         criterion = Criterion(2 * self.fitter.evidence)
-        for _ in range(_SIMPLIFICATIONS):
+        for _ in range(_SIMPLIFICATIONS if self.pool.members else 0):
             best = min(self.pool.members.values(), key=lambda tree: criterion.length(tree.cost, tree.error))
             if best.key in seen:
                 return

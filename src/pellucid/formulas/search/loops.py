@@ -26,7 +26,7 @@ OPERATIONS = {name: FIRST_FUNCTION + index for index, name in enumerate(_NAMES)}
 OPERATION, LEFT, RIGHT, OWNER = range(4)  # columns of `code`; the owner of an exponent is the scale of its term
 
 _CORRECTIONS = 2
-_VAGUE = 0.2  # a scale with a larger standard error is near 1 only by chance
+_VAGUE = 0.3  # a scale with a larger standard error is near 1 only by chance
 
 
 @compiled("vector float vector")

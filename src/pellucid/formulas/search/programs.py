@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pellucid.data.columns import Array
+from pellucid.expressions.functions import FUNCTIONS
 from pellucid.formulas.search import loops
 from pellucid.formulas.search.loops import Flags
 from pellucid.formulas.search.sample import Sample
@@ -75,6 +76,18 @@ class Program:
             elif operation == loops.TAN and np.ptp(np.round(values[left] / np.pi)):
                 return True
         return False
+
+    def frequencies(self) -> set[int]:
+        """The steps of the scales that stand alone in a periodic function."""
+        return {
+            self.places[*path, position, 0].start
+            for path, place in self.places.items()
+            for position, ((base, _), _) in enumerate(place.powers)
+            if isinstance(base, Call)
+            and len(base.terms) == 1
+            and base.function != BRACKET
+            and FUNCTIONS[base.function].period
+        }
 
     def read(self, constants: Array, free: Flags) -> Sum:
         """The formula with these constants, of which the free ones count as fitted."""

@@ -11,7 +11,9 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
 from pellucid.data.columns import Array
+from pellucid.expressions.evaluation import differentiate
 from pellucid.formulas.candidates import Candidate
+from pellucid.formulas.derived import outermost
 from pellucid.formulas.ladder import Ladder
 from pellucid.formulas.search import tuning
 from pellucid.formulas.search.compiling import prepare_loops
@@ -22,7 +24,7 @@ from pellucid.formulas.search.proposals import power_law
 from pellucid.formulas.search.refinement import Refinement
 from pellucid.formulas.search.restarts import Ground, restart, schedule
 from pellucid.formulas.search.space import Space, TreeCandidate
-from pellucid.formulas.search.structure import Guide, no_structure, read_structure
+from pellucid.formulas.search.structure import Guide, Structure, no_structure, read_structure
 from pellucid.formulas.search.trees import Fitted, Sum, Term, scaled, total
 from pellucid.numerics.neighbours import DIRECTIONS
 from pellucid.progress import tracked
@@ -38,16 +40,40 @@ def brief_search(ladder: Ladder) -> bool:
         search.refinement.tidy(terms)
         if ladder.is_exact(ladder.best()):
             return True
-    if not search.settles(schedule(ladder.request.effort)[:1], lambda _: ladder.best().error > tuning.FAR):
+    restarts = schedule(ladder.request.effort)
+    if not _is_small(ladder):
+        return search.settles(restarts[:1], lambda _: ladder.best().error > tuning.FAR) and shows_law(ladder)
+    if not search.settles(restarts, lambda done: done >= len(restarts) / 2 and ladder.best().error > tuning.FAR):
+        search.refinement.compare(len(restarts) + 1)
+        ladder.review()
+    return shows_law(ladder)
+
+
+def shows_law(ladder: Ladder) -> bool:
+    """Whether the best formula is so plainly a law that no network need be asked."""
+    if ladder.best().error > tuning.FAR:
         return False
     ladder.widen()
-    best = ladder.best()
     shows_misses = len(ladder.rows) >= ENOUGH_ROWS and len(ladder.task.inputs) <= DIRECTIONS
-    return ladder.is_exact(best) or (shows_misses and best.error < tuning.ROUGH and ladder.is_law(best))
+    is_precise = _is_small(ladder) or (shows_misses and ladder.best().error < tuning.ROUGH)
+    return ladder.is_exact(ladder.best()) or (is_precise and ladder.has_clear_law())
+
+
+def is_plain(candidate: Candidate) -> bool:
+    """Whether it is a sum of powers with one constant at most, which nothing is likely to mimic."""
+    return isinstance(candidate, TreeCandidate) and candidate.tree.is_flat and candidate.constants <= 1
+
+
+def _is_small(ladder: Ladder) -> bool:
+    """Whether the rows are so few that a network would know less of the law than the search does."""
+    return ladder.measured and len(ladder.task.x) <= tuning.SMALL_TABLE
 
 
 def full_search(ladder: Ladder) -> bool:
-    search, restarts = Search(ladder), schedule(ladder.request.effort)
+    restarts = schedule(ladder.request.effort)
+    if _is_small(ladder) and any(isinstance(each, TreeCandidate) for each in ladder.candidates):
+        restarts = restarts[:1]  # the others have run without the network, on the same rows
+    search = Search(ladder)
 
     def is_hopeless(done: int) -> bool:
         """In noise, a formula that is still rough is unlikely to become a law."""
@@ -68,25 +94,19 @@ def full_search(ladder: Ladder) -> bool:
     return ladder.is_exact(ladder.best())
 
 
+def space_of(ladder: Ladder) -> Space:
+    """All of a ladder's trees share one."""
+    spaces = (each.space for each in ladder.candidates if isinstance(each, TreeCandidate))
+    return next(spaces, None) or Space.of(ladder.task, ladder.problem.x)
+
+
 class Search:
-    def __init__(self, ladder: Ladder) -> None:
+    def __init__(self, ladder: Ladder, known: Callable[[Structure], Structure] = lambda structure: structure) -> None:
+        """`known` adds what else is known of how the inputs act."""
         prepare_loops()
-        trees = (each.space for each in ladder.candidates if isinstance(each, TreeCandidate))
-        self.ladder, self.space = ladder, next(trees, None) or Space.of(ladder.task, ladder.problem.x)
-        x, network, inputs = (
-            ladder.problem.x[:, : len(self.space.names)],
-            ladder.measurements.network,
-            self.space.inputs,
-        )
-        structure = no_structure(inputs[: x.shape[1]])
-        if network is not None:
-            guide = Guide(network / self.space.unit, ladder.task.slopes(x) / self.space.unit)
-            structure = read_structure(x, inputs[: x.shape[1]], guide, self._weights())
-        again = {
-            new: structure.prices[inputs[old]]
-            for old, new in zip(self.space.origins, inputs[x.shape[1] :], strict=True)
-        }
-        structure = replace(structure, prices=structure.prices | again)
+        self.ladder, self.space = ladder, space_of(ladder)
+        network, x = ladder.measurements.network, ladder.problem.x[:, : len(self.space.names)]
+        structure = known(self._structure(None if network is None else Guide(network, ladder.task.slopes(x))))
         self.refinement = Refinement(ladder, self.space, structure, Grammar.of(ladder.request))
 
     def settles(self, restarts: list[tuning.Restart], is_hopeless: Callable[[int], bool]) -> bool:
@@ -100,7 +120,7 @@ class Search:
                 ladder.review()
                 if ladder.is_exact(best := ladder.best()) and isinstance(best, TreeCandidate):
                     self.refinement.tidy(best.tree.terms)
-                elif self.is_near(best):
+                elif self.is_near(best) and not (_is_small(ladder) and best.key == last):
                     self.refinement.compare(done)
                 best = ladder.best()
                 last, repeats = best.key, repeats + 1 if best.key == last else 0
@@ -115,16 +135,42 @@ class Search:
         ladder = self.ladder
         if not ladder.measured:
             return best.error < tuning.ROUGH
+        if _is_small(ladder) and not ladder.network_error and outermost(ladder).best().error > tuning.FAR:
+            return False  # so few rows cannot show whether that much is noise
         return best.error < tuning.NEAR * ladder.network_error if ladder.network_error else ladder.is_law(best)
 
     def _holds_out(self, best: Candidate, repeats: int) -> bool:
         """The longer a formula is, the likelier it only mimics the law, and the more restarts it must survive."""
         if self.ladder.is_exact(best):
             return best.cost < tuning.SURELY_SHORTEST or repeats > 1
-        is_plain = isinstance(best, TreeCandidate) and best.tree.is_flat and best.constants <= 1
-        needed = 0 if is_plain else 1 if best.constants <= 3 else 2
+        needed = 0 if is_plain(best) else 1 if best.constants <= 3 else 2
+        if _is_small(self.ladder) and not is_plain(best):  # where each constant buys a better fit
+            needed = max(needed, best.constants)
         survived = repeats >= math.ceil(needed * self.ladder.request.effort)
         return survived and self.is_near(best) and self.ladder.is_law(best)
+
+    def _structure(self, guide: Guide | None) -> Structure:
+        space, count = self.space, len(self.space.names)
+        structure = no_structure(space.inputs[:count])
+        if guide is not None:
+            guide = Guide(guide.values / space.unit, guide.slopes / space.unit)
+            structure = read_structure(self.ladder.problem.x[:, :count], space.inputs[:count], guide, self._weights())
+        pairs = zip(space.again, space.inputs[count:], strict=True)
+        return replace(
+            structure, prices=structure.prices | {new: structure.prices[space.inputs[old]] for (old, _), new in pairs}
+        )
+
+    def _guessed_structure(self) -> Structure | None:
+        """Without a network, the best formula so far shows which inputs only multiply the rest."""
+        ladder = self.ladder
+        if ladder.measurements.network is not None or (best := ladder.best()).error > tuning.FAR:
+            return None
+        known = best.form.known(ladder.problem.x, ladder.problem.inputs)
+        guessed = self._structure(
+            Guide(*differentiate(best.form.expression, known, len(ladder.rows), self.space.names))
+        )
+        own = self.refinement.structure  # an input that the formula lacks may be just what it misses
+        return replace(guessed, prices=own.prices, groups=(*own.groups, *guessed.groups))
 
     def _offer(self, found: Iterable[Sum]) -> list[Candidate]:
         return self.ladder.offer(TreeCandidate(Scored.of(terms, math.inf), self.space) for terms in found)
@@ -170,7 +216,16 @@ class Search:
         denoised = network is not None and ladder.network_error < 1.2 * ladder.best().error
         smoothed = network / self.space.unit if network is not None and denoised else sample.y
         structure, grammar = self.refinement.structure, self.refinement.grammar
-        return Ground(sample.x.T, sample.y, smoothed, self._weights(), sample.inputs, structure, grammar)
+        return Ground(
+            sample.x.T,
+            sample.y,
+            smoothed,
+            self._weights(),
+            sample.inputs,
+            structure,
+            grammar,
+            self._guessed_structure(),
+        )
 
     def _weights(self) -> Array:
         """For formulas that are still far off, whose errors are some hundredths of the target, plus the noise.

@@ -39,6 +39,7 @@ class Ground:
     inputs: tuple[Input, ...]
     structure: Structure
     grammar: Grammar
+    guessed: Structure | None = None  # that of the best formula so far, for the restarts that divide
 
     def sample(self, plan: Restart, seed: int) -> Sample:
         """With noisy targets, the network's values at a few rows carry what all the rows say."""
@@ -54,7 +55,7 @@ def restart(ground: Ground, plan: Restart, seed: int) -> list[Sum]:
     """The best formulas of each length that one search finds."""
     prepare_loops()
     with one_blas_thread(), np.errstate(all="ignore"):
-        sample, structure = ground.sample(plan, seed), ground.structure
+        sample, structure = ground.sample(plan, seed), (plan.divided and ground.guessed) or ground.structure
         prefactor = structure.prefactor if plan.divided else ONE
         if prefactor.factors:
             divisor, structure = values_of((prefactor,), sample), structure.inside()

@@ -144,8 +144,10 @@ def _near_zero(call: Call) -> Sum:
 
 
 def variations(terms: Sum, functions: tuple[str, ...]) -> Iterator[Sum]:
-    """Another exponent, another function, or a constant added."""
+    """Another exponent, another function, a function around it, or a constant added."""
     yield total([*terms, Term(Fitted(0.0))])
+    if len(terms) == 1 and all(isinstance(base, Input) for base, _ in terms[0].factors):
+        yield from (applied(name, terms) for name in functions if FUNCTIONS[name].parity < 0)  # u is their first term
     if len(terms) > 1:
         yield (product(1.0, [bracket(terms, Fitted(1.0))]),)
         yield (product(-1.0, [bracket(scaled(terms, -1.0), Fitted(1.0))]),)

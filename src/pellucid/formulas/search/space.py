@@ -1,7 +1,7 @@
 """How the search sees a table, and its formulas as candidates for the ladder."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -10,11 +10,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from pellucid.data.columns import Array
+from pellucid.data.units import read_unit
+from pellucid.expressions.evaluation import evaluate
 from pellucid.expressions.tree import Expression, Symbol, shifted
 from pellucid.formulas.constants import Problem
 from pellucid.formulas.criterion import Criterion
 from pellucid.formulas.form import Form
 from pellucid.formulas.search import tuning
+from pellucid.formulas.search.dimensions import Dimensions
 from pellucid.formulas.search.fitting import Scored, TreeFitter
 from pellucid.formulas.search.numbers import with_settled_numbers
 from pellucid.formulas.search.programs import values_of
@@ -23,6 +26,7 @@ from pellucid.formulas.search.sample import Sample, inputs_of
 from pellucid.formulas.search.trees import Fitted, Input, Sum, scaled, surcharge, walk
 from pellucid.formulas.search.writing import to_form
 from pellucid.formulas.task import Task
+from pellucid.formulas.units.conversions import in_natural_unit
 from pellucid.numerics.scores import rms
 
 FAR_ORIGIN = 5.0  # spans from zero
@@ -38,11 +42,12 @@ def far_origins(x: Array) -> dict[int, float]:
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """The columns are the inputs, and then again each input that lies far from zero, from an origin near its rows."""
+    """The columns are the inputs, and then some of them again: from an origin near their rows, or in a natural unit."""
 
     names: tuple[str, ...]
     target: str
-    origins: dict[int, float]
+    again: tuple[tuple[int, Expression], ...]  # each further column: which input it restates, and how
+    dimensions: Dimensions | None
     inputs: tuple[Input, ...]
     unit: float  # of the targets: 1, unless they are so large or small that their squares would leave float64
     _samples: WeakKeyDictionary[Problem, Sample] = field(default_factory=WeakKeyDictionary)
@@ -50,14 +55,29 @@ class Space:
     @classmethod
     def of(cls, task: Task, x: Array) -> Self:
         """`x` holds each input's least and greatest value."""
-        origins, size = far_origins(x[:, : len(task.data.inputs)]), rms(task.targets)
-        space = cls(task.data.inputs, task.target, origins, (), size if size and abs(math.log10(size)) > 60 else 1.0)
+        names, size = task.data.inputs, rms(task.targets)
+        units = {name: read_unit(text) for name, text in task.data.units.items()}
+        again = [
+            (column, shifted(Symbol(names[column]), origin), units.get(names[column]))
+            for column, origin in far_origins(x[:, : len(names)]).items()
+        ]
+        again += [
+            (column, *natural)
+            for column, name in enumerate(names)
+            if (natural := in_natural_unit(name, units.get(name)))
+        ]
+        dimensions = Dimensions.of([*map(units.get, names), *(unit for _, _, unit in again)], units.get(task.target))
+        unit = size if size and abs(math.log10(size)) > 60 else 1.0
+        space = cls(names, task.target, tuple(each[:2] for each in again), dimensions, (), unit)
         return replace(space, inputs=inputs_of(space.columns(x)))
 
+    @property
+    def expressions(self) -> list[Expression]:
+        return [*map(Symbol, self.names), *(expression for _, expression in self.again)]
+
     def columns(self, x: Array) -> Array:
-        return np.column_stack(
-            [x[:, : len(self.names)], *(x[:, column] - origin for column, origin in self.origins.items())]
-        )
+        known = dict(zip(self.names, x.T, strict=False))
+        return np.column_stack([x[:, : len(self.names)], *(evaluate(each, known, len(x)) for _, each in self.again)])
 
     def sample(self, problem: Problem) -> Sample:
         if problem not in self._samples:
@@ -65,11 +85,13 @@ class Space:
             self._samples[problem] = Sample.of(*rows, self.inputs)
         return self._samples[problem]
 
-    def form(self, terms: Sum) -> Form:
-        columns: list[Expression] = list(map(Symbol, self.names))
-        columns += [shifted(columns[column], origin) for column, origin in self.origins.items()]
+    def form(self, terms: Sum, taken: Collection[str] = ()) -> Form:
         terms = terms if self.unit == 1 else scaled(terms, Fitted(self.unit))
-        return to_form(terms, columns, (*self.names, self.target))
+        return to_form(terms, self.expressions, (*self.names, self.target, *taken))
+
+    def is_pure(self, terms: Sum) -> bool:
+        """Whether units are known, and none of its numbers needs one."""
+        return self.dimensions is not None and not self.dimensions.faults(terms)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,10 +110,15 @@ class TreeCandidate:
 
     @cached_property
     def cost(self) -> float:
-        terms, origins = self.tree.terms, self.space.origins
+        terms, dimensions, origins = self.tree.terms, self.space.dimensions, dict(self.space.again)
         inner = (base for path, term in walk(terms) if len(path) > 1 for base, _ in term.factors) if origins else ()
         far = sum(isinstance(base, Input) and base.column in origins for base in inner)
-        return self.tree.cost + surcharge(terms) + tuning.FAR_ARGUMENT * far
+        return (
+            self.tree.cost
+            + surcharge(terms)
+            + tuning.FAR_ARGUMENT * far
+            + (dimensions.surcharge(terms) if dimensions else 0)
+        )
 
     @property
     def constants(self) -> int:
@@ -109,6 +136,12 @@ class TreeCandidate:
         return None if tree is None else replace(self, tree=tree)
 
     def finished(self, problem: Problem, criterion: Criterion) -> Form:
+        return self.space.form(self.settled(problem, criterion))
+
+    def settled(self, problem: Problem, criterion: Criterion) -> Sum:
+        """An exponent that the units fix stays exact, however little the rows say of it."""
         fitter = TreeFitter(self.space.sample(problem), criterion.evidence)
         tree = Scored.of(unnested(self.tree.terms), self.error)
-        return self.space.form(with_settled_numbers(tree, fitter, criterion.counts_digits))
+        terms = with_settled_numbers(tree, fitter, criterion.counts_digits)
+        spoiled = self.space.is_pure(tree.terms) and not self.space.is_pure(terms)
+        return with_settled_numbers(tree, fitter, False) if spoiled else terms

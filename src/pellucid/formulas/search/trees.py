@@ -141,6 +141,8 @@ def product(scale: float, factors: Iterable[Factor]) -> Term:
             if base.function == "exp":
                 growth += base.terms if exponent == 1 else scaled(base.terms, exponent)
                 continue
+            if base.function == "abs" and is_whole(exponent) and exponent % 2 == 0:
+                base = Call(BRACKET, base.terms)
             if not any(term.factors for term in base.terms):
                 scale = times(scale, raised(_constant_value(base), exponent))
                 continue

@@ -24,6 +24,11 @@ WAVE = 2.0
 STEEP, STEEPEST = 4.0, 6.5  # for each factor of e by which an exponent exceeds the second
 FAR_ARGUMENT = 1.0  # for an input far from zero inside a function, where a constant would have to undo its origin
 
+# Where units are known.
+IMPURE = 4.0  # for needing any constant with a unit
+IMPLIED = 0.5  # the share of an input's price that a formula in pure numbers is spared
+HIDDEN_UNIT = 4.0  # for each exact number that needs one, as in 1 + length
+
 
 class Queue(NamedTuple):
     """One of the orders in which a local search takes up the formulas that it has found."""
@@ -66,5 +71,6 @@ ROUGH = 1e-3  # from here up, a formula that leaves more than noise is only an a
 NOISY = 3e-4  # a network's error from which the noise would hide a law that is hard to find
 VERY_NOISY = 0.025  # and from which it would hide any but the plainest
 FAR = 0.03  # the first restart's error from which a law is unlikely to be found without a network
+SMALL_TABLE = 80  # rows, up to which a network's slopes are too poor to guide
 NEAR = 1.5  # how many times the network's error a formula may have and still be compared closely
 SURELY_SHORTEST = 50.0  # nats: a longer exact formula may be a short one in disguise

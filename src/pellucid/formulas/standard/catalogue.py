@@ -25,6 +25,7 @@ class StandardForm:
     expression: Expression  # of INPUT
     rarity: float  # nats
     elapsed: bool  # whether the input's origin is arbitrary
+    temperature: str | None  # "any" or "absolute", if the input is one
     meanings: Mapping[str, str]  # by constant, in order of appearance
     bounds: Mapping[str, tuple[float | Expression, ...]]  # within which each has that meaning
     starts: Mapping[str, Expression]  # for those that do not enter linearly
@@ -69,6 +70,7 @@ def _entry(name: str, record: Mapping[str, Any]) -> StandardForm:
         expression,
         float(record["rarity"]),
         record.get("elapsed", False),
+        record.get("temperature"),
         {symbol: facts["is"] for symbol, facts in constants.items()},
         {symbol: tuple(map(_bound, facts.get("bounds", (0, inf)))) for symbol, facts in constants.items()},
         {symbol: parse(facts["start"]) for symbol, facts in constants.items() if "start" in facts},

@@ -8,16 +8,18 @@ from fractions import Fraction
 import numpy as np
 
 from pellucid.checks import Note
+from pellucid.data.units import read_unit
 from pellucid.display import listed
 from pellucid.expressions.functions import FUNCTIONS
 from pellucid.expressions.printing import text
 from pellucid.expressions.tree import Call, Expression, Number, substitute, walk
-from pellucid.formulas.candidates import Candidate
+from pellucid.formulas.candidates import Candidate, FormCandidate
 from pellucid.formulas.complexity import MADE_EXACT, named_cost
 from pellucid.formulas.constants import Problem
 from pellucid.formulas.form import Form
 from pellucid.formulas.ladder import Ladder
 from pellucid.formulas.search.numbers import exact_number
+from pellucid.formulas.search.proposer import space_of
 from pellucid.formulas.search.space import TreeCandidate
 from pellucid.formulas.search.writing import exact_expression
 from pellucid.formulas.standard.catalogue import StandardForm, catalogue
@@ -38,8 +40,14 @@ def standard_forms(ladder: Ladder) -> bool:
     left = {name: _left_by(problem, column) for column, name in enumerate(ladder.task.data.inputs)}
     column = min(left, key=left.__getitem__)
     if left[column] < LEEWAY * best.error + SMALL or len(left) == 1:
-        forms = best_standard_forms(problem, column, taken=[ladder.task.target], among=entries)
-        for named in ladder.offer(_with_exact_numbers(form, problem) for form in forms if _is_settled(form, problem)):
+        units = {name: read_unit(text) for name, text in ladder.task.data.units.items()}
+        forms = best_standard_forms(problem, column, 4, [ladder.task.target], entries, units.get(column))
+        found = [FormCandidate.of(_with_exact_numbers(form, problem)) for form in forms if _is_settled(form, problem)]
+        if (dimensions := space_of(ladder).dimensions) and any(
+            units[n].measure for n in (column, ladder.task.target) if n in units
+        ):
+            found = [replace(each, cost=each.cost + dimensions.impure) for each in found]
+        for named in ladder.offer(found):
             for twin in [each for each in ladder.candidates if _is_twin(each, named) and not ladder.is_exact(each)]:
                 ladder.dismiss(twin)
         ladder.review()
@@ -101,10 +109,10 @@ def _is_settled(form: Form, problem: Problem) -> bool:
     """With a constant that has run off or is zero, a form is a simpler one in disguise, and its name would mislead."""
     design = design_of(form, problem)
     errors = problem.noise(form, design.freedom) * design.unit_errors
-    sizes = [value if form.parameter(name).low == 0 else np.inf for name, value in form.constants.items()]
     values = np.abs(list(form.constants.values()))
+    sizes = np.where([low == 0 for low, _ in catalogue()[str(form.name)].bounds.values()], values, np.inf)
     spare = _is_exact(form, problem) and (values < 1e-9 * problem.size * design.unit_errors).any()
-    return bool(design.determined.all() and (errors < VAGUE * np.array(sizes)).all() and not spare)
+    return bool(design.determined.all() and (errors < VAGUE * sizes).all() and not (spare or design.lone_rows.size))
 
 
 def _is_decimal(value: float) -> bool:

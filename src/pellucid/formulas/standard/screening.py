@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pellucid.data.columns import Array
+from pellucid.data.units import Unit
 from pellucid.expressions.evaluation import differentiate, evaluate
 from pellucid.expressions.tree import Call, Expression, Number, Symbol, shifted
 from pellucid.formulas.candidates import FormCandidate
@@ -34,25 +35,30 @@ def best_standard_forms(
     count: int = 4,
     taken: Collection[str] = (),
     among: Iterable[StandardForm] | None = None,
+    unit: Unit | None = None,
 ) -> list[Form]:
     """The standard forms in the input `column` that describe the rows most briefly, best first, each fitted.
 
     Their constants' names avoid the inputs' and those `taken`. By default they are chosen `among` the whole catalogue.
+    `unit` is the input's.
     """
     x, used = problem.x[:, list(problem.inputs).index(column)], np.flatnonzero(problem.weights)
     order, distinct = used[np.argsort(x[used], kind="stable")], len(np.unique(x[used]))
     entries = catalogue().values() if among is None else among
     entries = [each for each in entries if len(each.meanings) <= min(distinct - 1, len(used) - SPARE_ROWS)]
+    entries = [each for each in entries if unit is None or unit.is_temperature or not each.temperature]
     if not entries:
         return []
     origin, criterion = far_origins(x[:, None]).get(0, 0.0), Criterion(len(used), True)
     few, more = (
         order[np.unique(np.linspace(0, len(order) - 1, n).round().astype(int))] for n in (START_ROWS, STEP_ROWS)
     )
-    draws = {shift: _draws(x[order] - shift, problem.targets[order]) for shift in (0.0, origin)}
+    zero = -unit.zero if unit else 0.0
+    origins = {each: zero if each.temperature == "absolute" else origin * each.elapsed for each in entries}
+    draws = {shift: _draws(x[order] - shift, problem.targets[order]) for shift in set(origins.values())}
 
     def first(entry: StandardForm) -> _Trial:
-        shift = origin if entry.elapsed else 0.0
+        shift = origins[entry]
         coarse, fine = (_Curve.of(entry, x[rows] - shift, problem.take(rows), draws[shift][0]) for rows in (few, more))
         return replace(coarse.best_of(_starts(entry, draws[shift])), curve=fine, error=inf)
 
@@ -66,7 +72,7 @@ def best_standard_forms(
     found: list[FormCandidate] = []
     for trial in (trial for trial in trials[: 2 * count] if trial.error < inf and len(found) <= count):
         entry = trial.curve.entry
-        argument = shifted(Symbol(column), origin if entry.elapsed else 0.0)
+        argument = shifted(Symbol(column), origins[entry])
         form = entry.form(argument, trial.values, (*problem.inputs, *taken))
         fitted = FormCandidate.of(form).fitted(problem)
         if fitted and trial.curve.admits(np.array(list(fitted.form.constants.values()))):

@@ -24,13 +24,14 @@ HOPELESS = 3.0  # times the tolerance: the typical error from which a form's wor
 NAMED_PLACES = 3
 
 
-def meet(task: Task, found: Finding, allowed: Array, accepts: Callable[[Form], bool] = lambda _: True) -> Finding:
-    """If none does, the one that comes nearest."""
+def meet(task: Task, found: Finding, allowed: Array, accepts: Callable[[Form], bool], surrogates: bool) -> Finding:
+    """If none does, the one that comes nearest. `surrogates` lets polynomials and their ratios compete."""
     problem, probes = (
         Problem(task.x, task.inputs, task.targets, np.square(allowed.min() / allowed)),
         Probes(task.x, task.inputs, task.targets),
     )
-    forms = sorted([*found.candidates, *polynomials(problem, allowed), *ratios(problem)], key=cost)
+    others = [*polynomials(problem, allowed), *ratios(problem)] if surrogates else []
+    forms = sorted([*found.candidates, *others], key=cost)
     tried: list[tuple[Form, Array]] = []
     with np.errstate(all="ignore"):
         for form in forms:

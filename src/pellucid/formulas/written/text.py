@@ -29,7 +29,7 @@ class WrittenForm:
 
     @classmethod
     def read(cls, text: str, columns: Sequence[str]) -> "WrittenForm":
-        target, expression = parse_equation(text, columns)
+        target, expression = parse_equation(text, columns, template=True)
         by, plain = {}, {}
         for symbol in (symbol for symbol in symbols(expression) if symbol not in columns):
             name, bracket, column = symbol.removesuffix("]").partition("[")

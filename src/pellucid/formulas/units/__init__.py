@@ -1,0 +1,1 @@
+"""What units say of a formula: its dimensionless groups, and the unit of each constant."""
