@@ -101,7 +101,7 @@ def _search(sample: Points, order: int) -> Terms:
         rule = replace(
             rule, enough=rule.floor + PLATEAU_SLACK * _own_error(growth.terms, tables, target, weights, rule)
         )
-    found, offered = _lowest_first(growth.terms), _offered(growth, sample.ranked, order)
+    found, offered = _lowest_first(growth.terms), _offered(growth, sample.ranked, order, len(x))
     choices = (_choose(x, centres, found, offered, target, weights, rule) for centres in _centrings(x))
     return replace(min(choices, key=lambda choice: choice.length), plateau=rule.enough > rule.floor)
 
@@ -157,12 +157,14 @@ def _lowest_first(terms: set[Powers]) -> list[Powers]:
     return sorted(terms, key=lambda powers: (sum(powers), powers[::-1]))
 
 
-def _offered(growth: TermGrowth, ranked: list[int], order: int) -> list[Powers]:
+def _offered(growth: TermGrowth, ranked: list[int], order: int, rows: int) -> list[Powers]:
     """Terms that may stand in for several found ones: far from zero, x**4 is hard to tell from a quadratic."""
     used = [index for index in ranked if any(powers[index] for powers in growth.terms)] or ranked
     degree = max(d for d in range(order + 1) if d == 0 or count_up_to(d, len(used)) <= EXTRA_TERMS)
     nearby = growth.neighbours(used)
-    low = set(filter(growth.allows, up_to(degree, used, len(next(iter(growth.terms))))))
+    low = set(filter(growth.allows, up_to(degree, used, width := len(next(iter(growth.terms))))))
+    if count_up_to(2, len(ranked)) <= rows <= FEW_ROWS:
+        low |= set(filter(growth.allows, up_to(min(order, 2), ranked, width)))
     return _lowest_first(low - growth.terms) + _lowest_first(nearby - low)[:EXTRA_TERMS]
 
 
