@@ -146,3 +146,31 @@ def test_pipelines_cross_validation_and_grid_search():
 def test_an_unknown_method_is_refused():
     with pytest.raises(PellucidError, match="search, polynomial"):
         FormulaRegressor(method="taylor").fit(*generated(20))
+
+
+@pytest.mark.parametrize(
+    ("labels", "options"),
+    [
+        (["tin", "lead", "zinc"], {}),
+        ([7, 8, 9], {"by": "metal", "inputs": ["u"]}),
+        (range(30), {"by": "metal"}),
+        (["tin", "lead", "zinc"], {"form": "k[metal]*u**2"}),
+    ],
+)
+def test_constants_differ_by_label(labels, options):
+    X, _ = generated(240)
+    scales = dict(zip(labels, np.random.default_rng(1).uniform(1, 9, len(labels)), strict=True))
+    X["metal"] = np.resize(labels, len(X))
+    y = X.metal.map(scales) * X.u**2 + np.random.default_rng(2).normal(0, 0.01, len(X))
+    estimator = FormulaRegressor(**options).fit(X, y)
+    assert_allclose(sorted(estimator.formula_.constants.value), sorted(scales.values()), rtol=0.01)
+    assert_allclose(estimator.predict(X[::-1]), y[::-1], atol=0.05)
+    assert ("idle" in estimator.formula_.inputs) == (not {"inputs", "form"} & set(options))
+
+
+def test_a_shape_is_kept_or_refused():
+    X, y = generated(60)
+    law = FormulaRegressor(shape={"u": "decreasing"}, hidden=[2], effort=0.02).fit(X, y).formula_
+    assert (np.diff(law.predict(X[:1].iloc[[0] * 9].assign(u=np.linspace(1.1, 1.9, 9)))) <= 0).all()
+    with pytest.raises(PellucidError, match="takes no shape"):
+        FormulaRegressor(method="polynomial", shape={"u": "increasing"}).fit(X, y)

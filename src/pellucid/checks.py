@@ -4,6 +4,9 @@ from typing import Any, Self
 
 Checks = tuple[str, ...]
 
+# The codes of notes that only record what was done, and would not change what a user does next.
+ROUTINE = frozenset({"reading", "units", "law", "worst error", "logarithm", "heavy tails", "blocks", "kernels"})
+
 
 class Note(str):
     """A check that says what was done. Programs tell checks apart by `code`, never by their words."""
@@ -25,6 +28,15 @@ class Concern(Note):
 
 def has(checks: Checks, code: str) -> bool:
     return any(isinstance(check, Note) and check.code == code for check in checks)
+
+
+def as_routine(checks: Checks, code: str) -> Checks:
+    """With that code on each plain sentence."""
+    return tuple(check if isinstance(check, Note) else Note(check, code) for check in checks)
+
+
+def is_routine(check: str) -> bool:
+    return isinstance(check, Note) and check.severity == "note" and check.code in ROUTINE
 
 
 def checks_to_json(checks: Checks) -> list[dict[str, Any]]:

@@ -14,11 +14,14 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, validate_data
 
 from pellucid.data.column_units import with_units
-from pellucid.data.columns import Array, Positions, default_names
+from pellucid.data.columns import Array, Positions, as_frame, as_numbers, default_names
 from pellucid.data.dataset import FEWEST_ROWS, Dataset, assemble, dataset, require_varying_targets
+from pellucid.data.labels import with_labels
+from pellucid.data.selection import only
 from pellucid.errors import PellucidError, require_choice
 from pellucid.formulas.discovery import formula
 from pellucid.formulas.formula import Formula, Formulas
+from pellucid.formulas.limits import Tolerance
 from pellucid.formulas.support import on_copies
 from pellucid.formulas.taylor import taylor
 from pellucid.kernels import smoother
@@ -44,7 +47,7 @@ class _Rows:
     def of(cls, given: Dataset, weights: Array) -> Self:
         """`weights` are the user's own, whose sums are exact where they are whole."""
         keys: np.ndarray = np.zeros(len(given), np.uint64)
-        for column in (*given.x.T, *given.y.T):
+        for column in (*given.x.T, *given.y.T, *given.numbered.values()):
             keys = pd.util.hash_array(keys ^ (column + 0.0).view(np.uint64))  # + 0.0 unifies -0.0
         if given.groups is not None:
             keys = np.unique(keys, return_inverse=True)[1] * len(given) + given.groups
@@ -77,8 +80,9 @@ class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def _rows(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> _Rows:
         x, targets = validate_data(
-            self, X, y, multi_output=True, y_numeric=True, dtype=np.float64, ensure_min_samples=FEWEST_ROWS
-        )
+            self, self._numbers(X), y, multi_output=True, y_numeric=True, dtype=np.float64,
+            ensure_min_samples=FEWEST_ROWS,
+        )  # fmt: skip
         self._flat = targets.ndim == 1
         open_device(self.device)
         check_jobs(self.n_jobs)
@@ -103,9 +107,13 @@ class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         frame = pd.DataFrame(x, labels, getattr(self, "feature_names_in_", None))
         return dataset(frame, y if named else targets, weights, groups)
 
+    def _numbers(self, X: Any) -> Any:
+        """What scikit-learn is to check."""
+        return X
+
     def _points(self, X: Any) -> Array:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, dtype=np.float64)
+        return validate_data(self, self._numbers(X), reset=False, dtype=np.float64)
 
     def _shaped(self, values: Array) -> Array:
         return values if self._flat else values.reshape(len(values), -1)
@@ -198,9 +206,9 @@ class FormulaRegressor(_Regressor):
 
     form:   Your own, such as "V*x/(K + x)", whose constants are then fitted with no network or search. It takes
             `start` and `bounds`. If it calls f, g or h, those are searched for.
-    units:  By input and target, as in `formula`.
-    method: "search" for `pellucid.formula`, which takes `functions`, `max_size` and `effort`; or "polynomial" for
-            `pellucid.taylor`, which takes `order`.
+    units, shape, by, inputs: What you know, as in `formula`. A frame's text columns are taken as labels.
+    method: "search" for `pellucid.formula`, which takes `functions`, `max_size`, `effort`, `tolerance` and `smooth`;
+            or "polynomial" for `pellucid.taylor`, which takes `order`.
     hidden: The layers of the network, as in `fit`. If they are given, the network always guides.
 
     After fitting, `formula_` is the Formula, and `model_` the network, or None with a `form`.
@@ -218,6 +226,11 @@ class FormulaRegressor(_Regressor):
         start: Mapping[str, float] | None = None,
         bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
         units: Mapping[str, str] | None = None,
+        shape: Mapping[str, Any] | None = None,
+        by: str | Sequence[str] | None = None,
+        inputs: Sequence[str] | None = None,
+        tolerance: Tolerance | None = None,
+        smooth: bool = False,
         hidden: Sequence[int] | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -232,6 +245,11 @@ class FormulaRegressor(_Regressor):
         self.start = start
         self.bounds = bounds
         self.units = units
+        self.shape = shape
+        self.by = by
+        self.inputs = inputs
+        self.tolerance = tolerance
+        self.smooth = smooth
         self.hidden = hidden
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -243,12 +261,16 @@ class FormulaRegressor(_Regressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """`sample_weight` holds relative precisions. Rows that share a label in `groups` may share their errors."""
         require_choice("method", self.method, ("search", "polynomial"))
-        rows, seed = self._rows(X, y, sample_weight, groups), self._seed()
-        self._inputs = list(rows.given.inputs)
         for stale in ("formula_", "model_", "_for_network"):
             self.__dict__.pop(stale, None)
+        searching = [name for name in ("shape", "by", "tolerance") if getattr(self, name) is not None]
+        if searching and self.method == "polynomial" and self.form is None:
+            raise PellucidError(f"A polynomial takes no {searching[0]}. Leave it out, or use method='search'.")
+        self._text = _text_columns(X)
+        self._by_name = bool(self._text) or any(each is not None for each in (self.form, self.by, self.inputs))
+        rows, seed = self._rows(X, y, sample_weight, groups), self._seed()
         if self.form is not None:
-            self.model_, self.formula_ = None, self._fit_form(self.form, rows.given, seed)
+            self.model_, self.formula_ = None, self._fit_form(self.form, X, rows.given, seed)
             return self
         require_varying_targets(rows.given)
         self._for_network = rows, self.hidden, seed
@@ -274,25 +296,56 @@ class FormulaRegressor(_Regressor):
         lower, upper = self.formula_.interval(x, level, kind)
         return self._shaped(lower), self._shaped(upper)
 
-    def _points(self, X: Any) -> Any:
-        """With names, since a user's own form takes only the columns that it mentions."""
-        x = super()._points(X)
-        return x if hasattr(self, "_for_network") else pd.DataFrame(x, columns=self._inputs)
+    def _numbers(self, X: Any) -> Any:
+        if not (self._text and hasattr(X, "columns")):
+            return X
+        frame = as_frame(X, "x")[0]
+        return frame.assign(**{name: np.where(frame[name].isna(), np.nan, 0.0) for name in self._text if name in frame})
 
-    def _fit_form(self, form: str, data: Dataset, seed: int) -> Formula | Formulas:
-        x, y = (
-            pd.DataFrame(*part) for part in ((data.x, data.labels, data.inputs), (data.y, data.labels, data.outputs))
-        )
+    def _frame(self, X: Any, x: Array) -> pd.DataFrame:
+        """The checked numbers under their names, with the labels back in their places."""
+        names = getattr(self, "feature_names_in_", default_names("x", x.shape[1]))
+        frame = pd.DataFrame(x, X.index if isinstance(X, pd.DataFrame) else None, names)
+        if self._text and not hasattr(X, "columns"):
+            raise PellucidError(f"The input {self._text[0]!r} holds text. Give the rows as a frame, as in fit.")
+        return frame.assign(**{name: as_frame(X, "x")[0][name].to_numpy() for name in self._text})
+
+    def _dataset(self, X: Any, x: Array, y: Any, targets: Array, weights: Array | None, groups: Any) -> Dataset:
+        if not self._by_name:
+            return super()._dataset(X, x, y, targets, weights, groups)
+        y = y if hasattr(y, "columns") or hasattr(y, "name") else targets
+        frame = only(self._frame(X, x), self.inputs, self.by)
+        if self.form is not None:  # which chooses its own columns and labels, once the rows are settled
+            return dataset(self._numbers(frame), y, weights, groups)
+        return with_labels(frame, self.by, lambda rest: dataset(rest, y, weights, groups), False)
+
+    def _points(self, X: Any) -> Any:
+        """With names, where the formula does not take the columns just as they come."""
+        x = super()._points(X)
+        return self._frame(X, x) if self._by_name else x
+
+    def _fit_form(self, form: str, X: Any, data: Dataset, seed: int) -> Formula | Formulas:
+        x = self._frame(X, check_array(self._numbers(X), dtype=np.float64)).iloc[data.kept].set_axis(data.labels)
         x.attrs["units"] = data.units
-        return self._formula(None, x, y, form=form, sample_weight=data.weights, groups=data.groups, seed=seed)
+        rows = {"sample_weight": data.weights, "groups": data.groups}
+        y = pd.DataFrame(data.y, data.labels, data.outputs)
+        return self._formula(None, x, y, form=form, by=self.by, inputs=self.inputs, seed=seed, **rows)
 
     def _found(self, data: Dataset, seed: int) -> Formula | Formulas:
         if self.method == "polynomial":
             return taylor(self.model_, with_units(data, self.units), order=self.order, seed=seed)
         return self._formula(None if self.hidden is None else self.model_, data, seed=seed)
 
-    def _formula(self, *rows: Any, **options: Any) -> Formula | Formulas:
+    def _formula(self, model: Model | None, X: Any, y: Any = None, **options: Any) -> Formula | Formulas:
         return formula(
-            *rows, start=self.start, bounds=self.bounds, units=self.units, functions=self.functions,
-            max_size=self.max_size, effort=self.effort, n_jobs=self.n_jobs, device=self.device, **options,
+            model, X, y, start=self.start, bounds=self.bounds, units=self.units, shape=self.shape,
+            tolerance=self.tolerance, functions=self.functions, smooth=self.smooth, max_size=self.max_size,
+            effort=self.effort, n_jobs=self.n_jobs, device=self.device, **options,
         )  # fmt: skip
+
+
+def _text_columns(X: Any) -> list[str]:
+    if not hasattr(X, "columns") or not all(isinstance(name, str) for name in X.columns):
+        return []
+    frame = as_frame(X, "x")[0]
+    return [name for name in frame if as_numbers(frame[name]) is None]

@@ -9,15 +9,24 @@ Step = TypeVar("Step")
 Listener = Callable[[str, int, int], None]  # task, steps done, steps in all
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_viewer: ContextVar[Callable[[str], None] | None] = ContextVar("viewer", default=None)
 
 
 @contextmanager
-def listening(listener: Listener | None) -> Iterator[None]:
-    token = _listener.set(listener)
+def listening(listener: Listener | None, viewer: Callable[[str], None] | None = None) -> Iterator[None]:
+    """`viewer` is given each early result as text."""
+    tokens = _listener.set(listener), _viewer.set(viewer)
     try:
         yield
     finally:
-        _listener.reset(token)
+        _listener.reset(tokens[0])
+        _viewer.reset(tokens[1])
+
+
+def preview(result: object) -> None:
+    """Offer a result that may still change. It is put into words only if someone is watching."""
+    if (viewer := _viewer.get()) is not None:
+        viewer(str(result))
 
 
 def tracked(task: str, steps: Iterable[Step], total: int) -> Iterator[Step]:

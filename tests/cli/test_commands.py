@@ -13,20 +13,6 @@ import pytest
 import sympy
 
 import pellucid
-from pellucid.cli import main
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    """Runs the command in this process, and returns its exit status, stdout and stderr."""
-
-    def call(*words):
-        monkeypatch.setattr(sys, "argv", ["pellucid", *map(str, words)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code or 0, *capsys.readouterr()
-
-    return call
 
 
 @pytest.fixture(scope="module")
@@ -180,6 +166,12 @@ def test_fresh_processes_with_other_hash_seeds_agree(folder):
         ("formula --max-size 0", "max_size"),
         ("formula --tolerance z=1", "tolerance names"),
         ("formula --source both", "--source"),
+        ("formula --shape x=rising", "Cannot read 'rising'"),
+        ("formula --shape increasing", "lacks a name"),
+        ("formula --shape x=positive", "for the input 'x'"),
+        ("explain --shape z=increasing", "no column 'z'"),
+        ("explain --shape x=convex,concave", "opposite"),
+        ("explain --functions bessel", "bessel"),
         ("taylor --source both", "--source"),
         ("taylor --device tpu", "device"),
         ("kernels --method best", "method"),
@@ -299,3 +291,16 @@ def test_a_saved_form_solves_optimises_suggests_and_predicts(run, assay, tmp_pat
     ]:
         status, _, error = run(*words)
         assert status == 2 and message in error
+
+
+def test_runs_are_suggested_where_a_network_has_no_rows(run, folder, tmp_path):
+    table = pd.read_csv(folder / "table.csv").query("not (2 < m < 4)")
+    table.to_csv(tmp_path / "t.csv", index=False)
+    pellucid.fit(table[["m", "a"]], table["F"], hidden=[4]).save(tmp_path / "net.onnx")
+    words = ["suggest", tmp_path / "t.csv", "--target", "F", "--model", tmp_path / "net.onnx", "--runs", 4]
+    status, out, _ = run(*words, "--at", "a=3", "--at", "m=:4")
+    runs = pd.read_csv(io.StringIO(out))
+    assert (status, runs["a"].tolist()) == (0, [3] * 4)
+    assert runs["m"].between(1, 4).all() and runs["m"].between(2, 4).any()
+    status, _, err = run(*words, "--at", "mass=3")
+    assert (status, "'mass'" in err) == (2, True)

@@ -3,17 +3,24 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from pellucid.checks import as_routine
+from pellucid.cli.candidates import CandidateOptions
 from pellucid.cli.compute import ComputeOptions
+from pellucid.cli.constants import constants_of
 from pellucid.cli.formula_options import FormulaFiles, SearchOptions
 from pellucid.cli.groups import with_groups
 from pellucid.cli.model_options import ModelOptions
 from pellucid.cli.opening import OptionalTable, count_outputs
 from pellucid.cli.output import OutputOptions
 from pellucid.cli.training_rows import RowsKind, marked_rows, rows_argument
+from pellucid.display import counted, listed
+
+if TYPE_CHECKING:
+    from pellucid.explanation.results import Explanation
 
 
 @with_groups
@@ -24,6 +31,7 @@ def explain_command(
     *,
     files: FormulaFiles,
     search: SearchOptions,
+    choice: CandidateOptions,
     network: ModelOptions,
     output: OutputOptions,
     compute: ComputeOptions,
@@ -33,6 +41,7 @@ def explain_command(
     \b
     pellucid explain tests.csv --target head --report report.html
     pellucid explain tests.csv --target head --model net.onnx --export head.xlsx
+    pellucid explain mixes.csv --target strength --ladder --candidate 3 --save short.json
     pellucid explain rates.csv --target rate --form 'V[state]*conc/(K + conc)' --bounds K=0:
     pellucid explain --model net.onnx --range pH=4:12 --range T=280:350
     """
@@ -42,16 +51,32 @@ def explain_command(
         model, rows = search.open(table, network, other_inputs=True)
 
         from pellucid.explanation import explain
+        from pellucid.explanation.results import Explanation
 
         search.check(rows)
-        where = compute.arguments(count_outputs(model, rows))
-        explanation = explain(
-            rows, model=model, rows=rows_argument(marks, rows), units=search.units, **where, **search.arguments()
-        )
+        choice.check(count_outputs(model, rows))
+        where, asked = compute.arguments(count_outputs(model, rows)), search.arguments()
+        shape, seen = search.stated_shape(model, rows), rows_argument(marks, rows)
+        found = explain(rows, model=model, rows=seen, units=search.units, shape=shape, **where, **asked)
+        accounts = {name: choice.account(each, shape, asked["tolerance"]) for name, each in found.items()}
+        explanation = Explanation(found.data, accounts)
     source, command = table.table or network.model, shlex.join(["pellucid", *sys.argv[1:]])
     output.deliver(
-        str(explanation),
+        _summary(explanation, choice, output, own_network=model is not None),
         explanation.to_dict(),
         *files.writers(explanation.formula),
         (report, lambda path: explanation.to_html(path, source.name if source else None, command)),
     )
+
+
+def _summary(explanation: "Explanation", choice: CandidateOptions, output: OutputOptions, own_network: bool) -> str:
+    parts, checks = [], explanation.checks
+    for account in explanation.values():
+        scores = [trial.score for trial in account.candidate_trials] if choice.ladder else []
+        law = account.formula
+        parts.append("\n".join([repr(account), *constants_of(law, output.verbose), *choice.listing(law, scores)]))
+    if not own_network and explanation.smoother is not None:  # how its kernels were found is then of no concern
+        of_kernels = set(explanation.smoother.checks) - set(explanation.formula.checks)
+        checks = tuple(as_routine((check,), "kernels")[0] if check in of_kernels else check for check in checks)
+    parts.append(f"{counted(len(explanation.data), 'row')}. Inputs: {listed(explanation.data.inputs, 40)}")
+    return output.with_checks("\n\n".join(parts), checks)

@@ -36,10 +36,9 @@ def fit_command(
     with output.progress():
         data = table.open()
 
-        from pellucid.display import with_checks
         from pellucid.network.fitting import fit
 
         layers = list(map(int, hidden)) if hidden else None
         model = fit(data, None, layers, activation, weight_decay, **compute.arguments(len(data.outputs)))
     record = {"format": 1, "rows": len(data), "inputs": model.inputs, "targets": model.outputs, "checks": model.checks}
-    output.deliver(with_checks(repr(model), model.checks), record, (file, model.save))
+    output.deliver(output.with_checks(repr(model), model.checks), record, (file, model.save))

@@ -11,6 +11,8 @@ from pellucid.cli.model_options import ModelOptions
 from pellucid.cli.opening import OptionalTable, open_either
 from pellucid.cli.output import Writer, check_destinations
 from pellucid.cli.saved_formula import named_values
+from pellucid.cli.shapes import SHAPE_HELP, read_shapes
+from pellucid.cli.table_options import NAMES
 from pellucid.errors import PellucidError, require_choice
 
 if TYPE_CHECKING:
@@ -31,14 +33,20 @@ class SearchOptions:
         list[str] | None, Option(metavar="NAME=LOW:HIGH", help="Its bounds. An end may be empty. Once for each.")
     ] = None
     unit: Annotated[
-        list[str] | None, Option(metavar="NAME=UNIT", help="A column's unit, such as v=m/s, or none. Once for each.")
+        list[str] | None,
+        Option("--units", "--unit", metavar="NAME=UNIT", help="A column's unit, as in v=m/s, or none. Once for each."),
     ] = None
+    shape: Annotated[list[str] | None, Option(metavar="NAME=FACT", help=SHAPE_HELP)] = None
     tolerance: Annotated[
         list[str] | None,
         Option(
             metavar="[NAME=]SIZE", help="The worst error allowed: a number, 1% or '1% of range'. For all, or by name."
         ),
     ] = None
+    functions: Annotated[
+        list[str] | None, Option(metavar=NAMES, help="The functions allowed, such as exp log; or none.")
+    ] = None
+    max_size: Annotated[int | None, Option(help="The most symbols and operations that the formula may have.")] = None
     smooth: Annotated[bool, Option("--smooth", help="Use no function with a kink.")] = False
     effort: Annotated[float, Option(help="Multiplies the work done before giving up on a law.")] = 1.0
 
@@ -55,7 +63,14 @@ class SearchOptions:
         if not all(isinstance(ends, tuple) for ends in bounds.values()):
             raise PellucidError("--bounds has something other than two ends. Write it as in K=0:10, or K=0: for one.")
         own = {"form": self.form, "start": start or None, "bounds": bounds or None}
-        return own | {"tolerance": tolerance, "smooth": self.smooth, "effort": self.effort}
+        functions = [name for name in self.functions if name != "none"] if self.functions else None
+        limits = {"tolerance": tolerance, "functions": functions, "max_size": self.max_size}
+        return own | limits | {"smooth": self.smooth, "effort": self.effort}
+
+    def stated_shape(self, model: "Model | None", rows: Any) -> dict[str, list[Any]] | None:
+        """As `shape=` takes it. `rows` are a Dataset or ranges."""
+        outputs = getattr(rows, "outputs", ()) or (model.outputs if model else ())
+        return read_shapes(self.shape, [*getattr(rows, "inputs", rows), *outputs]) if self.shape else None
 
     @property
     def units(self) -> dict[str, Any]:

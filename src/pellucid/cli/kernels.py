@@ -70,12 +70,10 @@ def kernels_command(
         smoothers = kernels.smoothers(model, data, rows_argument(marks, data))
         described = [_described(each) for each in smoothers]
 
-    from pellucid.display import with_checks
-
     checks = tuple(dict.fromkeys(check for each in smoothers for check in each.checks))
     data, (texts, records) = smoothers[0].data, zip(*described, strict=True)
     record = {"format": 1, "rows": len(data), "inputs": data.inputs, "outputs": records, "checks": checks}
-    output.deliver(with_checks("\n\n".join(texts), checks), record, (file, partial(_write_influence, smoothers)))
+    output.deliver(output.with_checks("\n\n".join(texts), checks), record, (file, partial(_write_influence, smoothers)))
 
 
 def _write_influence(smoothers: "list[Smoother]", file: Path) -> None:

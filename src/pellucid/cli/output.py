@@ -13,7 +13,8 @@ from typing import Annotated, Any, TextIO
 
 from typer import Exit, Option
 
-from pellucid.display import plain_data
+from pellucid.checks import Checks, is_routine
+from pellucid.display import plain_data, with_checks
 from pellucid.errors import PellucidError
 from pellucid.files import as_path, require_writable
 from pellucid.progress import listening
@@ -27,6 +28,11 @@ Writer = tuple[Path | None, Callable[[Path], object]]
 class OutputOptions:
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False
     quiet: Annotated[bool, Option("--quiet", help="Print no summary and no progress.")] = False
+    verbose: Annotated[bool, Option("--verbose", help="Also print the routine notes on what was done.")] = False
+
+    def with_checks(self, text: str, checks: Checks) -> str:
+        """The answer, and under it the checks that could change what the user does."""
+        return with_checks(text, tuple(check for check in checks if self.verbose or not is_routine(check)))
 
     def deliver(self, summary: str, record: Mapping[str, Any], *writers: Writer, product: str | None = None) -> None:
         """Write each file that has a path, and print the result. One that fails does not cost the others.
@@ -60,7 +66,7 @@ class OutputOptions:
 
     @contextmanager
     def progress(self) -> Iterator[None]:
-        """Bars for long work, where stderr is a terminal."""
+        """Bars for long work, and early results, where stderr is a terminal."""
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
@@ -79,7 +85,11 @@ class OutputOptions:
                 if done >= total:
                     bars.remove_task(running.pop(task))
 
-            with listening(update):
+            def show(result: str) -> None:
+                line = CONTROL.sub("?", f"So far: {result.splitlines()[0]}")
+                console.print(line, markup=False, highlight=False, emoji=False, no_wrap=True, overflow="ellipsis")
+
+            with listening(update, show):
                 yield
 
 

@@ -13,7 +13,7 @@ from pellucid.checks import Concern
 from pellucid.cli.model_options import ModelOptions
 from pellucid.cli.output import OutputOptions
 from pellucid.cli.sheets import as_csv, write_csv
-from pellucid.display import quoted, with_checks
+from pellucid.display import quoted
 from pellucid.errors import PellucidError, RangeWarning
 
 if TYPE_CHECKING:
@@ -100,5 +100,5 @@ def deliver_table(
     record |= {"columns": table.to_dict("list")} if output.as_json else {}
     printed = as_csv(table) if file is None and not output.as_json else None
     output.deliver("", record, (file, partial(write_csv, table)), product=printed)
-    if checks and not output.as_json:
-        output.note(with_checks("", tuple(checks)).lstrip())
+    if not output.as_json and (said := output.with_checks("", tuple(checks)).lstrip()):
+        output.note(said)

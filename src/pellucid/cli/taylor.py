@@ -55,7 +55,8 @@ def taylor_command(
     polynomials: list[Any] = list(found.values()) if isinstance(found, Formulas) else [found]
     first = polynomials[0]
     record = {"format": 1, "rows": len(first.task.x), "inputs": first.inputs, "outputs": [*map(_record, polynomials)]}
-    output.deliver("\n\n".join(map(_summary, polynomials)), record, *files.writers(found))
+    summary = "\n\n".join(output.with_checks(_summary(each), each.checks) for each in polynomials)
+    output.deliver(summary, record, *files.writers(found))
 
 
 def _point(words: list[str]) -> dict[str, float]:
@@ -82,7 +83,7 @@ def _in_order(point: dict[str, float], inputs: list[str]) -> dict[str, float]:
 
 
 def _summary(found: "Polynomial") -> str:
-    from pellucid.display import listed, with_checks, with_error
+    from pellucid.display import listed, with_error
     from pellucid.expressions.printing import text
     from pellucid.formulas.taylor.cascade import Cascaded
 
@@ -100,7 +101,7 @@ def _summary(found: "Polynomial") -> str:
         lines += ["", "Learned derivatives at each centre:", table.to_string(float_format="{:.4g}".format)]
     if found.expansion.region is None:
         lines += ["", "Absolute errors:", found.error_split().to_string(float_format="{:.3g}".format)]
-    return with_checks("\n".join(lines), found.checks)
+    return "\n".join(lines)
 
 
 def _record(found: "Polynomial") -> dict[str, Any]:
