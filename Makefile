@@ -9,7 +9,7 @@ demo: .venv/core
 	$(BIN)/pellucid explain build/generated_pump_tests.csv --target head --report build/report.html
 
 test: lint docs
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -rs
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -rs --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -29,7 +29,7 @@ def simulator():
 
 def held_to(task, tolerance):
     allowed = limits_for(tolerance, "y", task.targets)
-    return formula_of(task, meet(task, Finding(Form(parse("0"), {})), allowed)), allowed
+    return formula_of(task, meet(task, Finding(Form(parse("0"), {})), allowed, bool, True)), allowed
 
 
 @pytest.mark.parametrize("tolerance", [0.02, "0.3%", "0.1% of range", {"y": 1e-3}])

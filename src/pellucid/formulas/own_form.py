@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from pellucid.checks import Concern, Note
-from pellucid.display import counted
 from pellucid.errors import PellucidError, require_choice, require_seed
 from pellucid.expressions.evaluation import evaluate
 from pellucid.expressions.tree import Call, symbols, walk
@@ -74,7 +73,7 @@ def fit_form(
     rows = {"sample_weight": sample_weight, "groups": groups, "sigma": sigma}
     jobs = tasks(model, X, y, "data" if model is None else "network", seed, None, units, form, **rows)
     if errors == "classical":
-        jobs = list(map(_without_limits, jobs))
+        jobs = [job.without_limits("which biases the fit. With errors='auto' they count") for job in jobs]
     return Formulas.or_only({job.target: own_formula(job, request, own_finding(job, request), errors) for job in jobs})
 
 
@@ -174,18 +173,6 @@ def _for_relative_errors(form: Form, task: Task, start: Mapping[str, float]) -> 
     if len(linear_constants(form)) == len(form.constants) or not _is_stuck(near, problem):
         return near
     return min(near, conventional(_searched(form, problem, {}, task.seed)[0], problem, start), key=problem.error)
-
-
-def _without_limits(task: Task) -> Task:
-    """Plain least squares has no use for a target that is known only to lie beyond a limit."""
-    if (censoring := task.observations.censoring) is None:
-        return task
-    said = Concern(
-        f"Left out {counted(int(np.count_nonzero(censoring)), 'row')} where {task.target!r} is beyond a limit, "
-        "which biases the fit. With errors='auto' they count as measurements."
-    )
-    data = task.data.take(np.flatnonzero(censoring == 0))
-    return replace(task, data=replace(data, checks=(*data.checks, said)))
 
 
 def _cramped(form: Form, task: Task) -> Iterator[str]:

@@ -107,6 +107,8 @@ def conclude(task: Task, request: Request, finding: Finding) -> Formula:
     defined = defined or [Form(Symbol(level), {level: float(task.targets.mean())})]
     finding = replace(finding, form=finding.form if finding.form in defined else defined[-1], candidates=tuple(defined))
     task = complete_for(task, finding.form)
+    if request.tolerance is not None:
+        task = task.without_limits("as a tolerance needs a value to compare with")
     if (allowed := limits_for(request.tolerance, task.target, task.targets)) is not None:
         accepts = partial(_is_acceptable, request, requirements)
         finding = meet(task, finding, allowed, accepts, surrogates=request.form is None)

@@ -1,14 +1,15 @@
 """What a method of finding a formula is given, and what it gives back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pellucid.checks import Checks
+from pellucid.checks import Checks, Concern
 from pellucid.data.columns import Array
 from pellucid.data.dataset import Dataset
+from pellucid.display import counted
 from pellucid.errors import PellucidError, require_seed
 from pellucid.formulas.form import Form
 from pellucid.numerics.error_model import EVEN, ErrorModel, Mask, Observations
@@ -64,6 +65,15 @@ class Task:
         censoring = self.data.censoring if self.source == "data" else None
         censored = censoring is not None and censoring.any()
         return Observations(self.targets, self.weights, censoring[:, 0] if censoring is not None and censored else None)
+
+    def without_limits(self, why: str) -> "Task":
+        """Without the rows whose target is known only to lie beyond a limit."""
+        if (censoring := self.observations.censoring) is None:
+            return self
+        rows = counted(int(np.count_nonzero(censoring)), "row")
+        said = Concern(f"Left out {rows} where {self.target!r} is beyond a limit, {why}.", "limits left out")
+        data = self.data.take(np.flatnonzero(censoring == 0))
+        return replace(self, data=replace(data, checks=(*data.checks, said)))
 
     def network(self, x: Array) -> Array:
         """The network's values at any points, shape (points,)."""

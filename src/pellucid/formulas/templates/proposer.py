@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from math import inf
 
 import numpy as np
@@ -27,7 +28,7 @@ from pellucid.formulas.search.sample import inputs_of
 from pellucid.formulas.search.tuning import FITTED_SCALE
 from pellucid.formulas.search.writing import to_form
 from pellucid.formulas.standard.proposer import preferred, standard_forms
-from pellucid.formulas.starts import minima
+from pellucid.formulas.starts import search_constants
 from pellucid.formulas.task import Task
 from pellucid.formulas.templates.filling import Body, Filled, argument_names
 from pellucid.formulas.templates.stand_ins import polynomials, with_stand_ins
@@ -35,6 +36,7 @@ from pellucid.formulas.uncertainty import design_of
 from pellucid.formulas.units.consistency import consistent
 from pellucid.formulas.units.inference import Inference
 from pellucid.formulas.units.proposer import dimensionless_groups
+from pellucid.formulas.written.label_starts import fit_labels
 from pellucid.formulas.written.text import written_form
 
 EFFORTS = (1.0, 0.2)  # of each round. The second is for where the functions, or the calls of one, depend on each other
@@ -76,7 +78,8 @@ class TemplateLadder(Ladder):
 
     def searched(self, filled: Filled) -> Filled:
         """With its constants fitted from the best of many starts."""
-        fits = [filled.form, *minima(filled.form, self.problem, self.start, self.task.seed, brief=True)[:1]]
+        search = fit_labels if filled.form.labelled else partial(search_constants, brief=True)
+        fits = [filled.form, search(filled.form, self.problem, self.start, self.task.seed)]
         found = (filled.with_constants(fit, self.problem) for fit in fits)
         if not (fitted := [each for start in found if start and (each := start.fitted(self.problem))]):
             raise PellucidError(
