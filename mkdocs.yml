@@ -12,33 +12,43 @@ nav:
       - Overview: index.md
       - Installing: install.md
       - Tutorial: tutorial.md
-      - Choosing a method: choosing.md
-  - Tasks:
+      - Worked studies: gallery.md
+  - Find a formula:
       - Explaining a table: explain.md
-      - Tables: tables.md
-      - Models: models.md
-      - Fitting: fitting.md
-      - Closed forms: closed-forms.md
-      - Polynomials: polynomials.md
+      - Finding a law: closed-forms.md
+      - Approximations: approximations.md
+      - One formula for many materials: labels.md
+      - Using what you know: knowledge.md
       - Your own form, and error bars: formulas.md
+      - Noise and bad rows: noise.md
+      - A surrogate for a simulator: surrogates.md
+      - Polynomials: polynomials.md
+  - Use a formula:
       - Solve, optimise and plan: decisions.md
-      - Kernels and intervals: kernels.md
+      - Report and plots: report.md
       - Export: export.md
       - Compiling to ReLU: compile.md
-      - Report and plots: report.md
-      - Estimators: estimators.md
-      - Large jobs: scale.md
-  - Reference:
-      - Python: reference.md
-      - The command: command.md
-      - Formula text: formula-text.md
-      - File formats: formats.md
+  - Trust a network:
+      - Opening a model: models.md
+      - How far to trust it: kernels.md
+      - Fitting a network: fitting.md
+  - When in doubt:
+      - Choosing a method: choosing.md
       - Limits: limits.md
       - Figures: figures.md
+  - Reference:
+      - Tables: tables.md
+      - The command: command.md
+      - Python: reference.md
+      - Estimators: estimators.md
+      - Formula text: formula-text.md
+      - File formats: formats.md
+      - Large jobs: scale.md
   - Background:
       - Mathematics: mathematics.md
       - The two papers: papers.md
       - Architecture: architecture.md
+      - The search: search.md
 
 theme:
   font: false  # the site fetches nothing
