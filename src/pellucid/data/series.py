@@ -10,7 +10,7 @@ from pellucid.data.columns import Positions
 from pellucid.data.dataset import Dataset
 
 FEWEST_SERIES = 4
-MOST_SERIES_SHARE = 0.75  # series for each distinct row; with more, most rows stand alone
+MOST_SERIES_SHARE = 0.55  # series for each distinct row; with more, most rows stand alone
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,6 @@ def find_series(data: Dataset) -> Series | None:
     most, best = MOST_SERIES_SHARE * len(pd.unique(whole)), None
     for name, part in zip(data.inputs, parts, strict=True):
         codes, found = pd.factorize(whole - part)
-        if FEWEST_SERIES <= len(found) < most:
+        if FEWEST_SERIES <= len(found) < most and len(pd.unique(part)) > 2:  # two values are a switch, and no sweep
             most, best = len(found), Series(name, codes)
     return best

@@ -10,7 +10,7 @@ from pellucid.checks import Note
 from pellucid.data.dataset import FEWEST_ROWS, Dataset
 from pellucid.data.series import Series, find_series
 from pellucid.explanation.effects import effects
-from pellucid.explanation.holdout import EVERY, Split, folds, is_sampled, series_folds, split_with_series
+from pellucid.explanation.holdout import Split, folds, is_sampled, series_folds, split_with_series
 from pellucid.explanation.results import Account
 from pellucid.explanation.trials import CrossValidation, Fold, Scoring, Trial, left_out
 from pellucid.explanation.verdict import trial_checks
@@ -31,6 +31,7 @@ from pellucid.numerics.scores import score
 from pellucid.progress import tracked
 
 NOISELESS = 0.9999  # the R² of a network on a simulator, where nothing sets one series apart from the next
+REPEATED = 0.08  # the share of the effort for a search that is only repeated to be tried
 GUIDE = 0.5  # the share of a committee that guides a search and is tried on the hidden rows
 
 
@@ -55,8 +56,7 @@ class Analysis:
         return network_smoothers(model, rows, settings)[0]
 
     def repeated(self, splits: list[Split]) -> list[Fold]:
-        """Each search has a fifth of the effort."""
-        brief, found = replace(self.request, effort=self.request.effort / EVERY), []
+        brief, found = replace(self.request, effort=self.request.effort * REPEATED), []
         for shown, hidden in tracked("Searching again", splits, len(splits)):
             network = self.network(shown, GUIDE) if np.ptp(shown.y) else None
             formula = find(self.task(network, shown), brief) if network and len(shown) >= FEWEST_ROWS else None

@@ -82,11 +82,12 @@ def priors(form: Form, names: Sequence[str]) -> tuple[Array, Any]:
         for key, weight in zip(form.keys(name), prior[1], strict=True)
         if weight
     ]
-    slopes, places = sparse.dok_array((len(drawn), len(names))), {name: place for place, name in enumerate(names)}
-    for row, (key, weight, _) in enumerate(drawn):
-        if key in places:
-            slopes[row, places[key]] = weight
-    return np.array([weight * (centre - form.constants[key]) for key, weight, centre in drawn]), slopes.tocsr()
+    places = {name: place for place, name in enumerate(names)}
+    rows, columns, weights = np.reshape(
+        [(i, places[k], w) for i, (k, w, _) in enumerate(drawn) if k in places], (-1, 3)
+    ).T
+    slopes = sparse.csr_array((weights, (rows.astype(int), columns.astype(int))), (len(drawn), len(names)))
+    return np.array([weight * (centre - form.constants[key]) for key, weight, centre in drawn]), slopes
 
 
 def refit(

@@ -4,6 +4,7 @@ Forms come from the labels with the most rows, and from all rows together. Each 
 on a few labels. Constants are then shared for as long as that shortens the description.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
@@ -69,7 +70,7 @@ def _of_single_labels(ladder: Ladder, labels: Labels, names: list[str]) -> Itera
         )
     sizes = np.bincount(codes[codes >= 0])
     ranks = np.argsort(-sizes * (1 + 1e-3 * np.sign(sizes)), kind="stable")
-    for label in ranks[: SEARCHED_LABELS * bool(names)]:
+    for label in ranks[: math.ceil(SEARCHED_LABELS * ladder.request.thoroughness) * bool(names)]:
         rows = np.flatnonzero(codes == label)
         if len(rows) >= FEWEST_ROWS:
             part = searched(ladder, rows, names)
@@ -108,7 +109,8 @@ def _offer(ladder: Ladder, forms: list[Form], columns: list[Labels]) -> None:
     for _ in range(2):  # again if the first fits show the noise to be of another kind
         errors, comparison = ladder.errors, FewLabels(ladder, columns[0])
         variants = {each.expression: each for form in forms for each in _variants(form, ladder)}
-        apart = sorted(map(comparison.apart, variants.values()), key=comparison.promise)
+        fresh = (form for form in variants.values() if ladder.first_time((form.expression, errors.power)))
+        apart = sorted(map(comparison.apart, fresh), key=comparison.promise)
         finalists = dict.fromkeys([*apart[:FINALISTS], *[form for form in apart if form.name][:FINALISTS]])
         for form in (comparison.simplified(form) for form in finalists if comparison.promise(form) < np.inf):
             best = min(ladder.offer([comparison.for_all(form)]), key=ladder.length, default=None)

@@ -25,7 +25,7 @@ class Labels:
 
     def codes(self, x: Array, inputs: Sequence[str]) -> Positions:
         """With -1 for a new label."""
-        return np.nan_to_num(evaluate(self.index, dict(zip(inputs, x.T, strict=True)), len(x)), nan=-1).astype(np.intp)
+        return np.fmax(evaluate(self.index, dict(zip(inputs, x.T, strict=True)), len(x)), -1).astype(np.intp)
 
 
 @dataclass(frozen=True)
@@ -120,18 +120,23 @@ class Form:
         """
         names = list(self.constants) if names is None else names
         moving = list(dict.fromkeys(self.owners.get(name, name) for name in names)) if self.labelled else names
-        values, slopes = differentiate(self.expression, self.known(x, inputs), len(x), moving)
+        codes = self._codes(x, inputs)
+        values, slopes = differentiate(self.expression, self._known(x, inputs, codes), len(x), moving)
         slopes[~np.isfinite(slopes)] = 0
         if not (self.labelled and names):
             return values, slopes
         places = {name: place for place, name in enumerate(names)}
         columns = np.empty(slopes.shape, np.intp)
         for index, symbol in enumerate(moving):
-            codes = self.labelled[symbol].codes(x, inputs) if symbol in self.labelled else 0
-            columns[:, index] = np.array([*(places.get(key, -1) for key in self.keys(symbol)), -1])[codes]
+            columns[:, index] = np.array([*(places.get(key, -1) for key in self.keys(symbol)), -1])[
+                codes.get(symbol, 0)
+            ]
         rows, used = np.indices(slopes.shape)[0], columns >= 0
-        spread = sparse.csr_array((slopes[used], (rows[used], columns[used])), (len(x), len(names)))
-        return values, spread if self.is_sparse else spread.toarray()
+        if self.is_sparse:
+            return values, sparse.csr_array((slopes[used], (rows[used], columns[used])), (len(x), len(names)))
+        spread = np.zeros((len(x), len(names)))
+        spread[rows[used], columns[used]] = slopes[used]
+        return values, spread
 
     def with_values(self, names: Sequence[str], values: Array) -> "Form":
         constants = {**self.constants, **dict(zip(names, np.asarray(values, float).tolist(), strict=True))}
@@ -142,10 +147,19 @@ class Form:
 
     def known(self, x: Array, inputs: Sequence[str]) -> dict[str, Any]:
         """A number or a column for each symbol. A new label takes the typical constants."""
+        return self._known(x, inputs, self._codes(x, inputs))
+
+    def _codes(self, x: Array, inputs: Sequence[str]) -> dict[str, Positions]:
+        """For each symbol that differs by label."""
+        columns = {id(labels): labels for labels in self.labelled.values()}  # hashing would read every label
+        found = {key: labels.codes(x, inputs) for key, labels in columns.items()}
+        return {name: found[id(labels)] for name, labels in self.labelled.items()}
+
+    def _known(self, x: Array, inputs: Sequence[str], codes: Mapping[str, Positions]) -> dict[str, Any]:
         known: dict[str, Any] = {**dict(zip(inputs, x.T, strict=True)), **self.constants}
-        for name, labels in self.labelled.items():
-            table, codes = [self.constants[key] for key in self.keys(name)], labels.codes(x, inputs)
-            known[name] = np.array([*table, self.typical(name) if codes.min(initial=0) < 0 else 0])[codes]
+        for name, own in codes.items():
+            table = [self.constants[key] for key in self.keys(name)]
+            known[name] = np.array([*table, self.typical(name) if own.min(initial=0) < 0 else 0])[own]
         return known
 
 

@@ -30,7 +30,7 @@ def searched(
     request = replace(ladder.request, shape=None, max_size=None, n_jobs=1)
     part = Ladder(replace(task, model=None, data=data, source="data"), request, ladder.measured)
     if np.ptp(y[rows]) and "\0" not in columns:
-        Search(part).settles(schedule(1.0)[:restarts], lambda _: False)
+        Search(part).settles(schedule(request)[:restarts], lambda _: False)
     return part
 
 

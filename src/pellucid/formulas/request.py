@@ -63,6 +63,11 @@ class Request:
         return None if self.form is None or is_template(self.form) else self.form
 
     @property
+    def thoroughness(self) -> float:
+        """The share of each step's usual work. Down to a quarter, less effort only means fewer steps."""
+        return min(1.0, 4 * self.effort)
+
+    @property
     def allowed(self) -> tuple[str, ...]:
         """The functions that a formula may call."""
         named = (name for name in OFFERED if self.functions is None or name in self.functions)

@@ -15,6 +15,7 @@ from pellucid.numerics.scores import rms
 from pellucid.numerics.slips import SHARED, gross_slips, shared_misses
 
 MOST_ROUNDS, SETTLED = 12, 1e-3  # of the noise
+NEAR_ENOUGH = 1e-7  # of an approximation's sum of squares: its constants' last digits mean nothing
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +77,7 @@ def fitted_to(task: Task, finding: Finding) -> Finding:
         if finding.slips is not None:
             slips = rows.scatter(mean, len(form.constants), errors).slips
         problem = rows.problem(errors, mean, slips, finding.robust)
-        form, before = refit(form, problem), mean
+        form, before = refit(form, problem, tolerance=NEAR_ENOUGH * finding.approximate), mean
         mean, root = form.values(task.x, task.inputs), np.sqrt(problem.weights)
         fixed = not (errors.power or (errors.heavy and finding.robust)) and rows.observations.censoring is None
         moved = rms((mean - before) * root) > SETTLED * rms((problem.targets - mean) * root) + 1e-12 * rms(mean * root)

@@ -98,14 +98,17 @@ def _promising(ladder: Ladder, smooth: Candidate, names: list[str]) -> list[Part
 
 
 def _by_branches(ladder: Ladder, partition: Partition, names: list[str]) -> None:
-    regimes, taken = partition.regimes, (*ladder.task.inputs, ladder.task.target)
+    regimes, count, taken = partition.regimes, partition.regimes.max() + 1, (*ladder.task.inputs, ladder.task.target)
     for _ in range(2):
-        parts = [
-            np.flatnonzero((regimes == regime) & (ladder.problem.weights > 0)) for regime in range(regimes.max() + 1)
-        ]
+        parts = [np.flatnonzero((regimes == regime) & (ladder.problem.weights > 0)) for regime in range(count)]
         if min(map(len, parts)) < FEWEST_ROWS - 1:
-            return
-        options = [shortlist(searched(ladder, rows, names), 3) for rows in parts]
+            break
+        options = []
+        for rows in parts:
+            part, own = searched(ladder, rows, names), ladder.problem.take(rows)
+            if _has_no_law(part, own.share(partition.values[rows])):
+                return
+            options.append(shortlist(part, 3))
         options = [[*forms, Form(ZERO, {})] if len(forms[0].constants) == forms[0].size else forms for forms in options]
         cuts = {f"\0cut {place}": Form(Symbol("c"), {"c": cut}) for place, cut in enumerate(partition.cuts)}
         trials = [
@@ -117,10 +120,16 @@ def _by_branches(ladder: Ladder, partition: Partition, names: list[str]) -> None
         trials.sort(key=lambda trial: _length(ladder, trial[0]))
         best = _offer(ladder, [form for form, _ in trials[:FITTED]])
         if best is None or ladder.is_exact(best):
-            return
+            break
         before, regimes = regimes, _nearest(ladder, best, trials[0][1], regimes)
         if np.mean(before != regimes) < 0.02:
-            return
+            break
+
+
+def _has_no_law(part: Ladder, plain: float) -> bool:
+    """Whether a regime's best formula is long and still leaves a pattern, though it hardly beats a `plain` surface."""
+    best = part.best()
+    return best.cost > 2 * PLAIN and best.error > plain / 10 and not part.leaves_noise(best)
 
 
 def _frames(partition: Partition, allowed: tuple[str, ...]) -> Iterator[Expression]:

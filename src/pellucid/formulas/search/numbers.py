@@ -67,7 +67,7 @@ def with_settled_numbers(tree: Scored, fitter: TreeFitter, measured: bool) -> Su
         # A number that the rows leave wholly free is there only to fix the scale of the others.
         if limit < spread < size and more.sum() <= len(sample) - 3:
             after = fitter.descend(program, trial, more, 20, 1e-6).error
-            if after < error and abs(trial[step] - constants[step]) < size:
+            if after < error and (np.abs(trial - constants) <= np.abs(constants))[more].all():
                 constants[:], free, error = trial, more, after
     return program.read(constants, free)
 

@@ -40,7 +40,7 @@ def brief_search(ladder: Ladder) -> bool:
         search.refinement.tidy(terms)
         if ladder.is_exact(ladder.best()):
             return True
-    restarts = schedule(ladder.request.effort)
+    restarts = schedule(ladder.request)
     if not _is_small(ladder):
         return search.settles(restarts[:1], lambda _: ladder.best().error > tuning.FAR) and shows_law(ladder)
     if not search.settles(restarts, lambda done: done >= len(restarts) / 2 and ladder.best().error > tuning.FAR):
@@ -70,7 +70,7 @@ def _is_small(ladder: Ladder) -> bool:
 
 
 def full_search(ladder: Ladder) -> bool:
-    restarts = schedule(ladder.request.effort)
+    restarts = schedule(ladder.request)
     if _is_small(ladder) and any(isinstance(each, TreeCandidate) for each in ladder.candidates):
         restarts = restarts[:1]  # the others have run without the network, on the same rows
     search = Search(ladder)
@@ -200,7 +200,8 @@ class Search:
         """In a fixed order, whichever worker ends first. The first result may change how the rows are weighed."""
         n_jobs = self.ladder.request.n_jobs
         seeds = np.random.SeedSequence(self.ladder.task.seed).generate_state(1 + len(restarts)).tolist()
-        yield restart(self._ground(), tuning.FIRST_RESTART, seeds.pop())
+        first = tuning.FIRST_RESTART._replace(budget=tuning.FIRST_RESTART.budget * self.ladder.request.thoroughness)
+        yield restart(self._ground(), first, seeds.pop())
         ground = self._ground()
         together = 1 if _in_a_worker() else effective_n_jobs(n_jobs)
         jobs = list(zip(restarts, seeds, strict=True))

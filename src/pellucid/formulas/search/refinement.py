@@ -37,7 +37,7 @@ class Refinement:
                 :_FINALISTS
             ]:
                 search.consider(tree.terms)
-            search.explore(vocabulary, tuning.COMPARING_BUDGET)
+            search.explore(vocabulary, tuning.COMPARING_BUDGET * self.ladder.request.thoroughness)
             search.simplify(vocabulary)
 
     def tidy(self, terms: Sum) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from pellucid.data.columns import Array
 from pellucid.formulas.ladder import fronts
+from pellucid.formulas.request import Request
 from pellucid.formulas.search.compiling import prepare_loops
 from pellucid.formulas.search.grammar import Grammar
 from pellucid.formulas.search.local_search import LocalSearch
@@ -23,9 +24,10 @@ _NETWORK_FREEDOM = 30  # about how many rows' worth of noise stays in its values
 _NOISY = 1e-6  # the network's unexplained share from which its values may serve better than the targets
 
 
-def schedule(effort: float) -> list[Restart]:
-    chosen = (RESTARTS[index % len(RESTARTS)] for index in range(max(1, round(effort * len(RESTARTS)))))
-    return [plan._replace(budget=plan.budget * min(1.0, 4 * effort)) for plan in chosen]
+def schedule(request: Request, share: float = 1.0) -> list[Restart]:
+    """The restarts after the first, each with this `share` of its budget."""
+    chosen = (RESTARTS[index % len(RESTARTS)] for index in range(max(1, round(request.effort * len(RESTARTS)))))
+    return [plan._replace(budget=plan.budget * share * request.thoroughness) for plan in chosen]
 
 
 @dataclass(frozen=True, eq=False)

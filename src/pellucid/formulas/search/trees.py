@@ -74,11 +74,14 @@ def cost_of(terms: Sum) -> float:
 
 
 def surcharge(terms: Sum) -> float:
-    """For the parts that can mimic any curve: a stretch of a wave, and a steep power."""
+    """For the parts that can mimic any curve: a stretch of a wave, and a steep power. A power law gets a refund."""
     factors = [factor for _, term in walk(terms) for factor in term.factors]
     calls = (FUNCTIONS[base.function] for base, _ in factors if isinstance(base, Call) and base.function != BRACKET)
     steepness = sum(math.log(max(abs(exponent) / tuning.STEEPEST, 1)) for _, exponent in factors)
-    return tuning.WAVE * sum(function.period is not None for function in calls) + tuning.STEEP * steepness
+    waves = sum(function.period is not None for function in calls)
+    is_power_law = len(terms) == 1 and all(isinstance(base, Input) for base, _ in factors)
+    exponents = sum(type(exponent) is Fitted for _, exponent in factors)
+    return tuning.WAVE * waves + tuning.STEEP * steepness - tuning.POWER_LAW * exponents * is_power_law
 
 
 def count_fitted(terms: Sum) -> int:

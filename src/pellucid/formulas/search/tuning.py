@@ -22,6 +22,7 @@ EXPONENTS = _EXPONENTS | {-value: cost + 0.3 for value, cost in _EXPONENTS.items
 # Surcharges in the final comparison, on parts that can mimic any curve.
 WAVE = 2.0
 STEEP, STEEPEST = 4.0, 6.5  # for each factor of e by which an exponent exceeds the second
+POWER_LAW = 2.5  # spared each fitted exponent of a plain product of powers, the commonest empirical form
 FAR_ARGUMENT = 1.0  # for an input far from zero inside a function, where a constant would have to undo its origin
 
 # Where units are known.

@@ -61,7 +61,7 @@ def dimensionless_groups(ladder: Ladder) -> bool:
     inner.review()
     if groups.groups and not ladder.is_exact(ladder.best()):
         share = min(1.0, (1 + len(groups.groups)) / (1 + FULL_BUDGET))
-        restarts = [each._replace(budget=share * each.budget) for each in schedule(ladder.request.effort)]
+        restarts = schedule(ladder.request, share)
 
         def is_hopeless(done: int) -> bool:
             noisy = done >= len(restarts) / 2 and inner.leaves_noise(inner.best())
