@@ -6,9 +6,13 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 import pytest
+import typer
 import yaml
 
 import pellucid
+from pellucid.cli import app
+from pellucid.formulas.request import OFFERED
+from pellucid.formulas.standard.catalogue import catalogue
 
 ROOT = Path(__file__).parent.parent
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
@@ -77,10 +81,35 @@ def test_each_section_of_the_papers_has_public_code_and_a_test():
         assert name in {node.name for node in statements if isinstance(node, ast.FunctionDef)}, test
 
 
-@pytest.mark.parametrize("page", ["architecture.md", "papers.md"])
+@pytest.mark.parametrize("page", ["architecture.md", "papers.md", "search.md"])
 def test_named_paths_exist(page):
     paths = re.findall(r"`((?:src|docs|tests|examples)/[^`]+)`", text(page))
     assert paths and [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_the_files_that_the_search_page_names_exist():
+    folder = ROOT / "src/pellucid/formulas"
+    names = re.findall(r"`((?!src/)[\w/]+\.(?:py|toml))`", text("search.md"))
+    assert (
+        names
+        and [name for name in names if not ((folder / name).exists() or (folder / "search" / name).exists())] == []
+    )
+
+
+def test_every_function_and_standard_form_is_listed():
+    assert set(re.search(r"The functions are `(.*?)`", text("closed-forms.md"))[1].split()) == set(OFFERED)
+    rows = re.findall(r"^\| .* \| (.*) \|$", text("knowledge.md").partition("| Field | Forms |")[2], re.MULTILINE)
+    assert ", ".join(rows).split(", ") == list(catalogue())
+
+
+def test_the_commands_shown_have_the_flags_shown():
+    commands = typer.main.get_command(app).commands
+    lines = [
+        line for page in PAGES for line in re.findall(r"^(?:\$ )?pellucid (\w+) (.*--.*)", text(page), re.MULTILINE)
+    ]
+    assert lines
+    for name, words in lines:
+        assert set(re.findall(r" (--[a-z-]+)", f" {words}")) <= {o for each in commands[name].params for o in each.opts}
 
 
 def test_the_compiled_square_example_shows_the_papers_slopes(capsys):

@@ -1,5 +1,6 @@
 """The plain sentences that every result carries in `.checks`."""
 
+from collections.abc import Container, Iterable
 from typing import Any, Self
 
 Checks = tuple[str, ...]
@@ -30,9 +31,12 @@ def has(checks: Checks, code: str) -> bool:
     return any(isinstance(check, Note) and check.code == code for check in checks)
 
 
-def as_routine(checks: Checks, code: str) -> Checks:
-    """With that code on each plain sentence."""
-    return tuple(check if isinstance(check, Note) else Note(check, code) for check in checks)
+def as_routine(checks: Iterable[str], code: str, among: Container[str] | None = None) -> Checks:
+    """With that code on each plain sentence, or only on those `among` some."""
+    return tuple(
+        check if isinstance(check, Note) or (among is not None and check not in among) else Note(check, code)
+        for check in checks
+    )
 
 
 def is_routine(check: str) -> bool:

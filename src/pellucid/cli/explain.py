@@ -75,8 +75,8 @@ def _summary(explanation: "Explanation", choice: CandidateOptions, output: Outpu
         scores = [trial.score for trial in account.candidate_trials] if choice.ladder else []
         law = account.formula
         parts.append("\n".join([repr(account), *constants_of(law, output.verbose), *choice.listing(law, scores)]))
-    if not own_network and explanation.smoother is not None:  # how its kernels were found is then of no concern
-        of_kernels = set(explanation.smoother.checks) - set(explanation.formula.checks)
-        checks = tuple(as_routine((check,), "kernels")[0] if check in of_kernels else check for check in checks)
+        if account.smoother is not None:  # of a network that only helps the search, no note on its kernels matters
+            said = account.smoother.estimate.checks if own_network else account.smoother.checks
+            checks = as_routine(checks, "kernels", set(said) - set(law.checks))
     parts.append(f"{counted(len(explanation.data), 'row')}. Inputs: {listed(explanation.data.inputs, 40)}")
     return output.with_checks("\n\n".join(parts), checks)

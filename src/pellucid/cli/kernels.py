@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from pellucid.checks import Checks, as_routine
 from pellucid.cli.compute import ComputeOptions
 from pellucid.cli.groups import with_groups
 from pellucid.cli.model_options import ModelOptions
@@ -15,6 +16,7 @@ from pellucid.cli.output import OutputOptions, check_destinations
 from pellucid.cli.sheets import check_csv_name, write_csv
 from pellucid.cli.table_options import TableOptions
 from pellucid.cli.training_rows import RowsKind, marked_rows, rows_argument
+from pellucid.display import number
 from pellucid.errors import PellucidError
 
 if TYPE_CHECKING:
@@ -54,7 +56,7 @@ def kernels_command(
     network: ModelOptions,
     output: OutputOptions,
 ) -> None:
-    """Show a network's degrees of freedom, its error on rows left out, and the rows that it leans on.
+    """Show how wrong a network will be on a new row, how flexible it is, and the rows that it leans on.
 
     \b
     pellucid kernels tests.csv --target head --model net.onnx
@@ -68,12 +70,18 @@ def kernels_command(
         table, marks = marked_rows(kernels.rows, table, network)
         model, data = open_both(table, network)
         smoothers = kernels.smoothers(model, data, rows_argument(marks, data))
-        described = [_described(each) for each in smoothers]
+        described = [_described(each, output.verbose) for each in smoothers]
 
-    checks = tuple(dict.fromkeys(check for each in smoothers for check in each.checks))
+    checks = checks_of(smoothers)
     data, (texts, records) = smoothers[0].data, zip(*described, strict=True)
     record = {"format": 1, "rows": len(data), "inputs": data.inputs, "outputs": records, "checks": checks}
     output.deliver(output.with_checks("\n\n".join(texts), checks), record, (file, partial(_write_influence, smoothers)))
+
+
+def checks_of(smoothers: "list[Smoother]") -> Checks:
+    """Notes on how the kernels were found count as routine."""
+    checks = (check for each in smoothers for check in as_routine(each.checks, "kernels", each.estimate.checks))
+    return tuple(dict.fromkeys(checks))
 
 
 def _write_influence(smoothers: "list[Smoother]", file: Path) -> None:
@@ -82,8 +90,17 @@ def _write_influence(smoothers: "list[Smoother]", file: Path) -> None:
     write_csv(pd.concat([each.influence().add_prefix(f"{each.data.outputs[0]} ") for each in smoothers], axis=1), file)
 
 
-def _described(smoother: "Smoother") -> tuple[str, dict[str, Any]]:
-    lines = [smoother.heading, f"  on rows left out: {smoother.loo}"]
+def _described(smoother: "Smoother", verbose: bool) -> tuple[str, dict[str, Any]]:
+    from pellucid.numerics.scores import r2_text
+
+    scale = "" if smoother.link.name == "identity" else f"the {smoother.link.name} of "
+    error, heading = smoother.loo, smoother.heading.splitlines()
+    lines = [
+        f"On a new row, the network typically misses {scale}{smoother.data.outputs[0]} by {number(error.rmse)} "
+        f"(R² {r2_text(error.r2)}).",
+        f"  {heading[0].rpartition(': ')[2]}",
+        *(heading[1:] if verbose else ()),
+    ]
     record: dict[str, Any] = {
         "target": smoother.data.outputs[0], "method": smoother.method, "rows": smoother.rows, "dof": smoother.dof,
         "loo_rmse": smoother.loo.rmse, "loo_r2": smoother.loo.r2,
@@ -91,10 +108,9 @@ def _described(smoother: "Smoother") -> tuple[str, dict[str, Any]]:
     if smoother.rests_on_rows:
         influence = smoother.influence()
         top = influence.nlargest(10, "cook").rename_axis("row").reset_index()
-        lines += [
-            f"  the kernels rebuild the network with correlation {smoother.reconstruction:.4f}",
-            f"\nThe most influential rows:\n{top.to_string(index=False, float_format='{:.3g}'.format)}",
-        ]
+        lines += [f"  the kernels rebuild the network with correlation {smoother.reconstruction:.4f}"] * verbose
+        shown = top if verbose else top[["row", "residual", "leverage", "outlier"]].head(5)
+        lines += ["", "The rows that it leans on most:", shown.to_string(index=False, float_format=number)]
         record |= {
             "reconstruction": smoother.reconstruction, "influential": top.to_dict("records"),
             "outliers": influence.index[influence["outlier"]],

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from pellucid.cli.groups import with_groups
-from pellucid.cli.kernels import KernelOptions
+from pellucid.cli.kernels import KernelOptions, checks_of
 from pellucid.cli.model_options import ModelOptions
 from pellucid.cli.opening import OptionalTable, open_both
 from pellucid.cli.output import OutputOptions, check_destinations
-from pellucid.cli.saved_formula import CsvFile, chosen, concerns, deliver_table, is_formula, open_formulas
+from pellucid.cli.saved_formula import CsvFile, chosen, concerns, deliver_table, is_formula, of_file, open_formulas
 from pellucid.cli.sheets import beside, check_csv_name, with_every_line
 from pellucid.cli.table_options import TableOptions
 from pellucid.cli.training_rows import marked_rows, rows_argument
@@ -80,7 +80,7 @@ def predict_command(
             x = smoothers[0].points(inputs)
             values = {each.data.outputs[0]: (each.predict(x), *each.interval(x, level, kind)) for each in smoothers}
             outside = smoothers[0].outside(x)
-        remarks = [check for each in smoothers for check in each.checks]
+        remarks = list(checks_of(smoothers))
     columns = {
         name + suffix: column
         for name, each in values.items()
@@ -90,7 +90,7 @@ def predict_command(
 
     meaning = "a new measurement" if kind == "measurement" else "the true mean"
     checks = [f"Each interval holds {meaning} with {100 * level:g}% probability."] * (len(columns) > len(values))
-    checks += [*(f"In {new.name}: {check}" for check in rows.checks), *dict.fromkeys(remarks)]
+    checks += [*of_file(new, rows.checks), *dict.fromkeys(remarks)]
     if outside.any():
         away = f"{counted(int(outside.sum()), 'row')} of {new.name}"
         checks.append(Concern(f"The measured rows do not cover {away}: {listed(result.index[outside])}."))

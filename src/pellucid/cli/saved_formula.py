@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from pellucid.checks import Concern
+from pellucid.checks import Checks, Concern, Note
 from pellucid.cli.model_options import ModelOptions
 from pellucid.cli.output import OutputOptions
 from pellucid.cli.sheets import as_csv, write_csv
@@ -90,6 +90,11 @@ def concerns() -> Iterator[list[str]]:
         yield checks
     said = (str(each.message) for each in caught if each.category is RangeWarning)
     checks += dict.fromkeys(Concern(text.replace("in `at`", "with --at")) for text in said)
+
+
+def of_file(path: Path, checks: Checks) -> list[str]:
+    """How a second file was read."""
+    return [(Concern if isinstance(each, Concern) else Note)(f"In {path.name}: {each}", "reading") for each in checks]
 
 
 def deliver_table(

@@ -16,6 +16,7 @@ from pellucid.cli.saved_formula import (
     concerns,
     deliver_table,
     named_values,
+    of_file,
     open_formula,
 )
 from pellucid.cli.sheets import beside, check_csv_name, with_every_line
@@ -67,7 +68,7 @@ def solve_command(
         frame, checks = pd.DataFrame({law.target: reading}, range(1, len(reading or ()) + 1)), []
     else:
         table = TableOptions(new).read()
-        frame, checks = with_every_line(table.frame), [f"In {new.name}: {check}" for check in table.checks]
+        frame, checks = with_every_line(table.frame), of_file(new, table.checks)
     columns = {column: found for column in used if (found := stands_for(column, list(frame.columns)))}
     if name is None:
         if len(free := [column for column in used if column not in {*given, *columns}] or used) != 1:

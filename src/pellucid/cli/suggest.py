@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from pellucid.cli.groups import with_groups
-from pellucid.cli.kernels import KernelOptions
+from pellucid.cli.kernels import KernelOptions, checks_of
 from pellucid.cli.model_options import ModelOptions
 from pellucid.cli.opening import OptionalTable, open_both
 from pellucid.cli.output import OutputOptions, check_destinations
@@ -51,7 +51,7 @@ def suggest_command(
         with output.progress():
             smoothers = kernels.smoothers(model, data, rows_argument(marks, data))
             found: Any = Smoothers.or_only({each.data.outputs[0]: each for each in smoothers})
-            planned, checks = found.suggest(runs, _open_ended(limits), kernels.seed), list(found.checks)
+            planned, checks = found.suggest(runs, _open_ended(limits), kernels.seed), list(checks_of(smoothers))
     deliver_table(output, planned, file, checks)
 
 
