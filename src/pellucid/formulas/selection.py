@@ -16,10 +16,10 @@ from pellucid.formulas.task import Finding
 from pellucid.numerics.scores import rms
 
 # For prediction, a formula's cost counts for less than in a search for the true law, as the AIC is to the BIC.
-PREDICTING = 8.0
+PREDICTING = 5.0
 OPAQUE = 3.0  # the factor on the cost of a closed form that is no law, whose parts then mean nothing
 DECISIVE = 2.0  # nats by which an approximation must beat a law
-MOST_PREDICTING_ROWS = 1500  # beyond, more rows would buy ever longer formulas for ever less gain
+MOST_PREDICTING_ROWS = 1000  # beyond, more rows would buy ever longer formulas for ever less gain
 CLOSE_ENOUGH = {"data": 1e-4, "network": 2e-3}  # the unexplained share below which an approximation gains nothing
 WORTH_LISTING = 0.9  # a runner-up leaves at most this share of the error of the one before it
 AS_CLOSE, MEMORISED = 1.6, 0.02  # a network's error on its own rows is too small by this factor, and perhaps this share

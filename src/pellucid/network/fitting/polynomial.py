@@ -18,6 +18,7 @@ DECAYS = np.geomspace(1e-15, 1e3, 73)  # for each row
 CURVED_DECAYS = (1.0, 10.0, 100.0)  # on the products, over that on the inputs
 CURVED_COST, CURVED_GAIN = 2.0, 1.5  # nats that the products must gain, and standard errors on hidden rows
 CENSORED_ROUNDS = 10
+LONG_TAIL = 5.0  # standard deviations: the next row may lie further out still, where a square would run wild
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,8 @@ def fit_polynomial(scaler: Graph, rows: Rows, folds: np.ndarray) -> RidgeFit | N
     quadratic = _ridge(scaler, rows, folds, pairs)
     exact = rms(quadratic.errors) < 0.01 * rms(line.errors)
     clearly = quadratic.nats < line.nats - CURVED_COST and clearly_less(quadratic.errors, line.errors, CURVED_GAIN)
-    return quadratic if clearly or exact else line
+    tame = float(scaler(rows.x).abs().max()) < LONG_TAIL
+    return quadratic if (clearly and tame) or exact else line
 
 
 def _ridge(scaler: Graph, rows: Rows, folds: np.ndarray, pairs: list[tuple[int, int]]) -> RidgeFit:
