@@ -23,13 +23,14 @@ def words(tmp_path_factory):
 
 def test_a_candidate_is_printed_saved_and_exported_in_place_of_the_default(run, words, tmp_path):
     files = ["--save", tmp_path / "law.json", "--export", tmp_path / "law.tex"]
-    status, out, _ = run("formula", *words, "--ladder", "--candidate", 1, *files)
+    status, out, _ = run("formula", *words, "--ladder", "--candidate", 1, "--tolerance", 0.3, *files)
     rungs = re.findall(r"^([> ]) +(\d+) +(\d+) +([\d.e-]+) ", out, re.MULTILINE)
     law, table = pellucid.load_formula(tmp_path / "law.json"), pd.read_csv(words[0])
     assert (status, len(rungs), law.candidates.index(law)) == (0, len(law.candidates), 1)
     assert rungs[1][:3] == (">", "1", str(len(law.constants)))
     assert float(rungs[1][3]) == pytest.approx(np.std(table["y"] - law.predict(table)), rel=0.02)
     assert out.startswith(law.with_legend()) and "This is candidate 1" in out
+    assert "! This candidate's worst error" in out
     assert (tmp_path / "law.tex").read_text(encoding="utf-8") == law.export("latex")
 
 

@@ -1,6 +1,6 @@
 """The flags that list a formula's candidates, and put one of them in its place."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -30,9 +30,8 @@ class CandidateOptions:
         if self.candidate is not None and outputs > 1:
             raise PellucidError("Each output has its own list of candidates. With --candidate, give one --target.")
 
-    def formula(self, law: "Formula", shape: Mapping[str, Any] | None) -> "Formula":
+    def formula(self, law: "Formula", shape: Mapping[str, Any] | None, tolerance: "Tolerance | None") -> "Formula":
         """The candidate that was asked for, with the same ladder around it."""
-        from pellucid.formulas.constraints.requirements import Requirements
         from pellucid.formulas.support import Support
 
         if self.candidate is None:
@@ -45,12 +44,11 @@ class CandidateOptions:
             return law
         assert isinstance(other.evidence, Support)
         said = f"This is candidate {self.candidate} for {law.target!r}. The default is {law.candidates.index(law)}."
-        checks: list[str] = [Note(said, "candidate")]
-        if (wanted := Requirements.of(shape, law.task) if shape else None) and not wanted.are_met(other.form):
-            checks.append(Concern(f"It is not shown to be {listed(wanted.statements)}. Take another candidate."))
         fit = other.evidence.fit
         forms = tuple(fit.finding.form if each is other else each.form for each in law.candidates)
-        finding = replace(fit.finding, candidates=forms, checks=tuple(checks))
+        finding = replace(
+            fit.finding, candidates=forms, checks=(Note(said, "candidate"), *_unmet(other, shape, tolerance))
+        )
         return replace(other, evidence=Support(replace(fit, finding=finding)))
 
     def account(self, account: "Account", shape: Mapping[str, Any] | None, tolerance: "Tolerance | None") -> "Account":
@@ -59,7 +57,7 @@ class CandidateOptions:
         from pellucid.explanation.verdict import trial_checks
 
         default = account.formula
-        if (law := self.formula(default, shape)) is default:
+        if (law := self.formula(default, shape, tolerance)) is default:
             return account
         # The errors on new series were measured for the default alone.
         trials = {name: trial for name, trial in account.trials.items() if "series" not in name}
@@ -90,3 +88,17 @@ class CandidateOptions:
                 f"{r2_text(score.r2):>11}   {written if len(written) <= WIDEST else written[: WIDEST - 3] + '...'}"
             )
         return lines
+
+
+def _unmet(law: "Formula", shape: Mapping[str, Any] | None, tolerance: "Tolerance | None") -> Iterator[Concern]:
+    """Only the default was held to what the user asked for."""
+    from pellucid.formulas.constraints.requirements import Requirements
+    from pellucid.formulas.limits import limits_for
+
+    task = law.task
+    if shape and (wanted := Requirements.of(shape, task)) and not wanted.are_met(law.form):
+        yield Concern(f"This candidate is not shown to be {listed(wanted.statements)}.", "shape unproven")
+    if (allowed := limits_for(tolerance, law.target, task.targets)) is not None:
+        worst = (abs(law.form.values(task.x, task.inputs) - task.targets) / allowed).max()
+        if worst > 1:
+            yield Concern(f"This candidate's worst error is {number(worst)} times the tolerance.", "tolerance missed")

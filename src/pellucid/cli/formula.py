@@ -47,8 +47,9 @@ def formula_command(
         check_source(source)
         choice.check(count_outputs(model, rows))
         where, shape = compute.arguments(count_outputs(model, rows)), search.stated_shape(model, rows)
-        found = formula(model, rows, source=source, units=search.units, shape=shape, **where, **search.arguments())
-    found = choice.formula(found, shape) if isinstance(found, Formula) else found
+        asked = search.arguments()
+        found = formula(model, rows, source=source, units=search.units, shape=shape, **where, **asked)
+    found = choice.formula(found, shape, asked["tolerance"]) if isinstance(found, Formula) else found
     laws = [found] if isinstance(found, Formula) else list(found.values())
     record = {"format": 1, "rows": len(laws[0].task.x), "inputs": laws[0].inputs, "outputs": list(map(_record, laws))}
     summary = output.with_checks("\n\n".join(_summary(law, choice, output.verbose) for law in laws), found.checks)
