@@ -22,6 +22,7 @@ SLIPS_EXPECTED, MOST_SLIPS = 0.02, 0.1  # in a table, before it is seen; and as 
 SLIP_RANGE = 20.0  # a slip is as likely in any of this many factors of e, counting both signs
 FEATURE_COST, WORTH_WEIGHTING = 2.0, 0.05  # nats that each departure from even noise must gain, and more for each row
 ROUNDING = 1e-10  # relative differences below this are no noise
+SMALLEST = 1e-120  # of the largest target: the squared weight of a smaller one would leave float64
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,7 @@ class ErrorModel:
         sizes = np.abs(y[y != 0])
         one_signed = bool(y.min() > 0 or y.max() < 0)
         floor = sizes.min() / 100 if one_signed else np.quantile(sizes, 0.05)
-        return cls(1.0, float(floor), positive=bool(y.min() > 0))
+        return cls(1.0, float(max(floor, SMALLEST * sizes.max())), positive=bool(y.min() > 0))
 
     def sizes(self, mean: Array) -> Array:
         return (np.abs(mean) + self.floor) ** self.power if self.power else np.ones(len(mean))

@@ -235,6 +235,9 @@ class Search:
         """
         ladder, y = self.ladder, self.ladder.problem.targets
         weights, network = np.sqrt(ladder.problem.weights), ladder.measurements.network
+        if ladder.errors.power == 1 and ladder.best().error > tuning.FAR and (y.min() > 0 or y.max() < 0):
+            sizes = ladder.errors.sizes(y)  # the fit is too poor to say what size each row should have
+            return np.sqrt(ladder.measurements.observations.weights) * (weights > 0) * (sizes.min() / sizes)
         if ladder.errors.power == 1:
             return weights
         fitted = y if network is None else network

@@ -36,15 +36,17 @@ class Refinement:
             for tree in sorted(self._trees(), key=lambda t: criterion.length(t.cost, t.error, t.constants))[
                 :_FINALISTS
             ]:
-                search.consider(tree.terms)
+                for terms in dict.fromkeys([tree.terms, self.space.in_inputs(tree.terms)]):
+                    search.consider(terms)
             search.explore(vocabulary, tuning.COMPARING_BUDGET * self.ladder.request.thoroughness)
             search.simplify(vocabulary)
 
     def tidy(self, terms: Sum) -> None:
         """Rounds and prunes a formula that is exact on all the rows, as it may still have spare parts."""
-        settled = TreeFitter(self.space.sample(self.ladder.problem), self.ladder.criterion.evidence).settle(terms)
-        if settled and settled.terms and self.grammar.admits(settled.terms):
-            self.ladder.keep([TreeCandidate(settled, self.space)])
+        fitter = TreeFitter(self.space.sample(self.ladder.problem), self.ladder.criterion.evidence)
+        for settled in map(fitter.settle, dict.fromkeys([terms, self.space.in_inputs(terms)])):
+            if settled and settled.terms and self.grammar.admits(settled.terms):
+                self.ladder.keep([TreeCandidate(settled, self.space)])
 
     def approximate(self) -> None:
         """With no law in sight: improves the formulas of every length."""

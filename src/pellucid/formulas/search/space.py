@@ -21,9 +21,10 @@ from pellucid.formulas.search.dimensions import Dimensions
 from pellucid.formulas.search.fitting import Scored, TreeFitter
 from pellucid.formulas.search.numbers import with_settled_numbers
 from pellucid.formulas.search.programs import values_of
+from pellucid.formulas.search.reading import from_expression
 from pellucid.formulas.search.rewrites import unnested
 from pellucid.formulas.search.sample import Sample, inputs_of
-from pellucid.formulas.search.trees import Fitted, Input, Sum, scaled, surcharge, walk
+from pellucid.formulas.search.trees import Fitted, Input, Sum, composed, scaled, surcharge, walk
 from pellucid.formulas.search.writing import to_form
 from pellucid.formulas.task import Task
 from pellucid.formulas.units.conversions import in_natural_unit
@@ -88,6 +89,11 @@ class Space:
     def form(self, terms: Sum, taken: Collection[str] = ()) -> Form:
         terms = terms if self.unit == 1 else scaled(terms, Fitted(self.unit))
         return to_form(terms, self.expressions, (*self.names, self.target, *taken))
+
+    def in_inputs(self, terms: Sum) -> Sum:
+        """With the further columns written out, so that a fit can tell whether their origins are needed."""
+        known = dict(zip(self.names, self.inputs, strict=False))
+        return composed(terms, [from_expression(each, known) for each in self.expressions]) if self.again else terms
 
     def is_pure(self, terms: Sum) -> bool:
         """Whether units are known, and none of its numbers needs one."""

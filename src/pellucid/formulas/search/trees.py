@@ -5,7 +5,7 @@ equal keys. A key leaves out the values of fitted constants.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 
 from pellucid.expressions.functions import FUNCTIONS
@@ -128,6 +128,17 @@ def bracket(terms: Sum, exponent: float = 1.0) -> Factor:
 
 def applied(function: str, terms: Sum) -> Sum:
     return total([product(1.0, [(Call(function, terms), 1.0)])])
+
+
+def composed(terms: Sum, columns: Sequence[Sum]) -> Sum:
+    """With a formula in place of each input."""
+
+    def factor(base: Base, exponent: float) -> Factor:
+        if isinstance(base, Input):
+            return bracket(columns[base.column], exponent)
+        return Call(base.function, composed(base.terms, columns)), exponent
+
+    return total([product(term.scale, [factor(*each) for each in term.factors]) for term in terms])
 
 
 def product(scale: float, factors: Iterable[Factor]) -> Term:

@@ -28,12 +28,12 @@ from pellucid.formulas.search.rewrites import shortest, unnested
 from pellucid.formulas.search.space import Space, TreeCandidate
 from pellucid.formulas.search.structure import Structure
 from pellucid.formulas.search.trees import (
-    Call,
     Fitted,
     Input,
     Sum,
     Term,
     bracket,
+    composed,
     cost_of,
     count_fitted,
     product,
@@ -153,10 +153,10 @@ class Lens:
         """With the groups multiplied out. None if that would part a fitted exponent into one for each input."""
         known = {name: Input(column, 1.0) for column, name in enumerate(self.names)}
         groups = [self._monomial(each) for each in self.bases]
-        columns = [_composed(from_expression(column, known), groups) for column in inner.expressions]
+        columns = [composed(from_expression(column, known), groups) for column in inner.expressions]
         columns = [tuple(Term(float(term.scale), term.factors) for term in column) for column in columns]
         whole = total(
-            [product(1.0, [bracket(self._monomial(self.groups.prefactor)), bracket(_composed(terms, columns))])]
+            [product(1.0, [bracket(self._monomial(self.groups.prefactor)), bracket(composed(terms, columns))])]
         )
         return shortest(whole) if count_fitted(whole) <= count_fitted(terms) else None
 
@@ -176,15 +176,6 @@ class Lens:
     def _values(self, exponents: Exponents, problem: Problem) -> Array:
         known = dict(zip(problem.inputs, problem.x.T, strict=True))
         return evaluate(self.groups.written(exponents), known, len(problem.x))
-
-
-def _composed(terms: Sum, columns: list[Sum]) -> Sum:
-    def factor(base: Input | Call, exponent: float) -> tuple[Input | Call, float]:
-        if isinstance(base, Input):
-            return bracket(columns[base.column], exponent)
-        return Call(base.function, _composed(base.terms, columns)), exponent
-
-    return total([product(term.scale, [factor(*each) for each in term.factors]) for term in terms])
 
 
 @dataclass(frozen=True, eq=False)
