@@ -6,13 +6,14 @@ python benchmarks/laws.py --laws mine.json     # a list of {"name", "formula", "
 
 import argparse
 import json
-import time
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import sympy
-from laws_cases import TEXTBOOK, Law, random_laws
+from laws_cases import HANDBOOK, TEXTBOOK, Law, random_laws
+from timing import timed
 
 import pellucid
 from pellucid.data.dataset import dataset
@@ -72,21 +73,20 @@ def is_recovered(found: pellucid.Formula, tried: Trial, noise: float) -> bool:
     return rows.error(form) < unit * EXACT < min(map(rows.error, without_each), default=np.inf)
 
 
-def attempts(law: Law, noise: float, seed: int, ablate: bool) -> dict[str, tuple[bool, float]]:
+def attempts(law: Law, noise: float, seed: int, effort: float, ablate: bool) -> dict[str, tuple[bool, float]]:
     """For each way of searching, whether it recovered the law, and its CPU seconds."""
     rows = trial(law, noise, seed)
-    x, y, start = rows.x, rows.y, time.process_time()
-    found = pellucid.formula(pellucid.fit(x, y), x, y)
-    results = {"network and search": (found, time.process_time() - start)}
+    ways = {"network and search": partial(pellucid.formula, None, rows.x, rows.y, effort=effort)}
     if ablate:
-        start, task = time.process_time(), Task(None, dataset(x, y), "y", "data")
-        results["search alone"] = find(task, Request()), time.process_time() - start
-    return {way: (is_recovered(found, rows, noise), used) for way, (found, used) in results.items()}
+        ways["search alone"] = partial(find, Task(None, dataset(rows.x, rows.y), "y", "data"), Request(effort=effort))
+    results = {way: timed(search) for way, search in ways.items()}
+    return {way: (is_recovered(found, rows, noise), used) for way, (used, found) in results.items()}
 
 
 def law_options(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--laws", type=Path, help="a JSON file of laws, in place of the built-in ones")
+    parser.add_argument("--only", choices=["textbook", "handbook", "random"], help="one of the built-in sets")
     parser.add_argument("--noise", type=float, default=0.0, help="as a share of the target's spread")
     parser.add_argument("--every", type=int, default=1, help="take every k-th law")
     parser.add_argument("--seed", type=int, default=0, help="of the rows and of the random laws")
@@ -94,22 +94,26 @@ def law_options(description: str) -> argparse.ArgumentParser:
 
 
 def law_sets(options: argparse.Namespace) -> dict[str, list[Law]]:
-    sets = {"textbook": TEXTBOOK, "random": random_laws(30, options.seed)}
+    sets = {"textbook": TEXTBOOK, "handbook": HANDBOOK, "random": random_laws(30, options.seed)}
     if options.laws:
         keys = ("name", "formula", "ranges", "log_uniform")
         entries = json.loads(options.laws.read_text())
         sets = {options.laws.stem: [Law(**{key: entry[key] for key in keys if key in entry}) for entry in entries]}
-    return {title: laws[:: options.every] for title, laws in sets.items()}
+    return {title: laws[:: options.every] for title, laws in sets.items() if options.only in (None, title)}
 
 
 def main() -> None:
     parser = law_options(__doc__)
+    parser.add_argument("--effort", type=float, default=1.0)
     parser.add_argument("--ablate", action="store_true", help="also search without the network")
     options = parser.parse_args()
-    attempts(replace(TEXTBOOK[0], formula="s"), 0.0, 0, False)  # loads the compiled loops
+    attempts(replace(TEXTBOOK[0], formula="s"), 0.0, 0, 1.0, False)  # loads the compiled loops
     print("| Laws | Method | Recovered | Mean CPU seconds | Missed |\n|---|---|---:|---:|---|")
     for title, laws in law_sets(options).items():
-        results = [attempts(law, options.noise, options.seed + index, options.ablate) for index, law in enumerate(laws)]
+        results = [
+            attempts(law, options.noise, options.seed + index, options.effort, options.ablate)
+            for index, law in enumerate(laws)
+        ]
         for way in results[0]:
             missed = [law.name for law, result in zip(laws, results, strict=True) if not result[way][0]]
             seconds = np.mean([result[way][1] for result in results])
