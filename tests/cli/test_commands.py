@@ -42,6 +42,12 @@ def test_explain_prints_json_and_writes_what_the_next_command_opens(run, folder,
     assert (compiled["inputs"], compiled["target"]) == (["m", "a"], "F")
 
 
+def test_explain_shows_a_first_formula_at_a_terminal(run, folder, monkeypatch):
+    monkeypatch.setattr("rich.console.Console.is_terminal", True)
+    _, out, err = run("explain", folder / "table.csv", "--target", "F", "--model", folder / "net.onnx", "--json")
+    assert "So far: F = " in err and json.loads(out)["rows"] == 120
+
+
 def test_explain_describes_a_network_from_its_ranges_alone(run, folder):
     status, out, _ = run("explain", "--model", folder / "net.onnx", "--effort", 0.1)
     assert status == 0

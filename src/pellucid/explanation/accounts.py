@@ -28,7 +28,7 @@ from pellucid.numerics.background import in_background
 from pellucid.numerics.clusters import Clusters, find_blocks
 from pellucid.numerics.samples import some_rows
 from pellucid.numerics.scores import score
-from pellucid.progress import tracked
+from pellucid.progress import preview, tracked
 
 NOISELESS = 0.9999  # the R² of a network on a simulator, where nothing sets one series apart from the next
 REPEATED = 0.08  # the share of the effort for a search that is only repeated to be tried
@@ -122,11 +122,15 @@ def _outcome(analysis: Analysis, data: Dataset) -> Outcome:
         series_again = beside(partial(analysis.repeated, by_series)) if by_series else list
         task, finding = propose(analysis.task(guide, once[0] if once else rows), request)
         earlier = conclude(task, request, finding) if once else None
+        if earlier is not None:
+            preview(earlier)
         if data.missing:  # the formula decides which rows there are
             data = conclude(replace(task, data=data), request, finding).task.data
             final = partial(analysis.network, data)
         model = guide if not once and np.array_equal(data.kept, rows.kept) else final()
         formula = conclude(analysis.task(model, data), request, finding)
+        if earlier is None:
+            preview(formula)
         found = again() if again else [Fold(*once, guide, earlier)] if once else []
         whole_series = series_again() if unseen is None else [replace(found[0], hidden=unseen)]
     return Outcome(formula, rows, found, series, whole_series)
