@@ -94,7 +94,8 @@ def concerns() -> Iterator[list[str]]:
 
 def of_file(path: Path, checks: Checks) -> list[str]:
     """How a second file was read."""
-    return [(Concern if isinstance(each, Concern) else Note)(f"In {path.name}: {each}", "reading") for each in checks]
+    notes = (each if isinstance(each, Note) else Note(each) for each in checks)
+    return [type(note)(f"In {path.name}: {note}", note.code) for note in notes]
 
 
 def deliver_table(

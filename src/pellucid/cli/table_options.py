@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 from typer.core import TyperCommand
 
-from pellucid.checks import as_routine
-
 if TYPE_CHECKING:
     from pellucid.data.dataset import Dataset
     from pellucid.data.tables import Table
@@ -132,7 +130,7 @@ class TableOptions:
             return select(frame, targets, inputs=chosen, model_inputs=model_inputs, model_width=model_width, **others)
 
         data = with_labels(free, by, selected, model_inputs is not None or model_width is not None)
-        return replace(data, checks=(*as_routine(table.checks, "reading"), *kept, *data.checks))
+        return replace(data, checks=(*table.checks, *kept, *data.checks))
 
 
 def _is_file(word: str) -> bool:
