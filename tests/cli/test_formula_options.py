@@ -55,8 +55,8 @@ def test_routine_notes_wait_for_verbose(run, evident):
     asked = [*evident, "--units", "m=kg", "--unit", "v=m/s", "--shape", "V=increasing,convex", "--shape", "E=positive"]
     plain, verbose = run(*asked)[1], run(*asked, "--verbose")[1]
     assert plain.startswith("E = m*v**2/2\n") and "increasing in v, convex in v and above 0" in plain
-    note = "'v' in m/s"
-    assert note not in plain and note in verbose and note in run(*asked, "--json")[1]
+    for note in ("separated by commas", "'v' in m/s"):
+        assert note not in plain and note in verbose and note in run(*asked, "--json")[1]
 
 
 @pytest.mark.parametrize(("flags", "message"), [("--candidate 40", "no candidate 40"), ("p --candidate 0", "one --t")])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
-from pellucid.checks import Checks, Concern
+from pellucid.checks import Checks, Concern, Note
 from pellucid.data.categories import unused
 from pellucid.data.cells import is_date, is_missing, is_number, split_unit, tidy
 from pellucid.display import listed, quoted
@@ -132,7 +132,7 @@ def find_layout(rows: Sequence[Row], shape: Shape, header_line: int | None, noun
     stack = _stacked_on(header, heading, shape) if header else []
     named = [*stack, header] if header else []
     checks = [
-        f"The names are in {span([row.line for row in named], noun)}."
+        Note(f"The names are in {span([row.line for row in named], noun)}.", "reading")
         if named
         else "There is no header: columns are col1, col2, ..."
     ]
@@ -183,7 +183,7 @@ def _skipped(above: Sequence[Row], named: Sequence[Row], noun: str) -> Checks:
     lines = [row.line for row in above if row not in named]
     if len(lines) > 4:
         return (f"Skipped the titles and notes in {noun}s {lines[0]} to {lines[-1]}.",)
-    return (f"Skipped {span(lines, noun)}, above the data.",) if lines else ()
+    return (Note(f"Skipped {span(lines, noun)}, above the data.", "reading"),) if lines else ()
 
 
 def _first_data(rows: Sequence[Row], shape: Shape) -> int:

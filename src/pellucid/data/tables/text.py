@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pellucid.checks import Checks
+from pellucid.checks import Checks, Note
 from pellucid.data.tables.body import NO_NUMBERS, to_table
 from pellucid.data.tables.grids import read_turned
 from pellucid.data.tables.layout import HEAD_ROWS, NUMBER, Layout, Row, Shape, find_layout, own_rows, shape_of
@@ -54,7 +54,8 @@ def read_text(path: Path, choices: Choices) -> Table:
     body, notes = read_records(content, start, layout.first, separator, replace(shape, width=width), plain)
     del content
     if choices.separator is None and width > 1:
-        checks += (f"The columns are separated by {NAMES[separator] + 's' if separator in NAMES else separator}.",)
+        said = f"The columns are separated by {NAMES[separator] + 's' if separator in NAMES else separator}."
+        checks += (Note(said, "reading"),)
     if plain == "," and choices.decimal is None:
         notes = (DECIMAL_COMMA, *notes)
     table = to_table(body, layout, choices.decimal or plain, checks)
