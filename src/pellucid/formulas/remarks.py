@@ -134,12 +134,20 @@ def _limits(fit: FormulaFit) -> Iterator[str]:
             yield Note(f"{said}. Go by it, and not by the standard error.", "at a bound")
 
 
+def _method(fit: FormulaFit) -> Iterator[str]:
+    if fit.errors == "auto" and fit.bars.method.startswith("sandwich"):
+        said = f"The rows of {fit.task.target!r} do not scatter evenly and independently, so its error bars are"
+        yield Note(f"{said} not the textbook ones. Method: {fit.bars.method}.", "error method")
+
+
 def _error_bars(fit: FormulaFit) -> Iterator[str]:
     target, design = fit.task.target, fit.design
     if not design.determined.all():
         loose = np.compress(~design.determined, list(fit.finding.form.constants))
         yield Concern(f"The rows cannot settle {quoted(loose)}: other values fit as well. Simplify the form.")
     yield from _limits(fit)
+    if fit.task.source == "data" and not (fit.exact or fit.finding.approximate) and design.rank:
+        yield from _method(fit)
     if (lone := design.lone_rows).size:
         rows = listed(fit.task.data.labels[lone])
         yield Concern(f"A constant of the formula for {target!r} rests on row {rows} alone. Check that measurement.")

@@ -25,6 +25,7 @@ NO_ERROR_BARS = (
     "Give y, and for a polynomial use method='auto' without `at`."
 )
 MOST_TESTED = 50_000  # rows, for uneven noise
+FEW_SPARE_ROWS = 30
 NULL = 1e-13  # a singular value this small, relative to the largest, marks constants that cannot be told apart
 
 
@@ -124,6 +125,7 @@ def error_bars(
     """From weighted residuals, in the order of the rows. `features` are what uneven noise might follow."""
     if design.freedom < 1 or not design.rank:
         return ErrorBars(np.full((1, len(design.determined)), np.nan), 1, "none, as there are no rows to spare")
+    noise = rms(residuals) * np.sqrt(len(residuals) / design.freedom)
     if errors != "classical" and not sparse.issparse(design.basis):
         if clusters is not None:
             return _grouped(design, residuals, clusters)
@@ -133,8 +135,12 @@ def error_bars(
         steady = len(residuals) > MOST_TESTED and design.leverage.max() < 0.01  # so the sandwich is right either way
         if errors == "robust" or approximate or steady or _uneven(residuals, features):
             left_out = residuals / np.maximum(1 - design.leverage, 1e-3)
-            return _summed(design, design.basis * left_out[:, None], design.freedom, "sandwich (HC3)")
-    noise = rms(residuals) * np.sqrt(len(residuals) / design.freedom)
+            shifts = design.basis * left_out[:, None]
+            if errors == "auto" and design.freedom < FEW_SPARE_ROWS:
+                return _summed(
+                    design, _at_least(shifts, noise), design.freedom, "sandwich (HC3), or classical if larger"
+                )
+            return _summed(design, shifts, design.freedom, "sandwich (HC3)")
     return ErrorBars(noise * design.to_constants, design.freedom, "classical")
 
 
@@ -149,6 +155,12 @@ def from_known_errors(design: Design, scattered: ErrorBars, noise: float, chi_sq
 def _summed(design: Design, shifts: Array, freedom: float, method: str) -> ErrorBars:
     """From independent shifts of the fit, each a row of coordinates in the design's basis."""
     return ErrorBars.of(shifts @ design.to_constants, freedom, method)
+
+
+def _at_least(shifts: Array, noise: float) -> Array:
+    """With a spread of `noise` or more in every direction: a few rows may all lie near the curve by chance."""
+    _, sizes, directions = np.linalg.svd(shifts, full_matrices=False)
+    return np.maximum(sizes, noise)[:, None] * directions
 
 
 def _grouped(design: Design, residuals: Array, clusters: Clusters) -> ErrorBars:
