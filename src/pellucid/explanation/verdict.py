@@ -31,13 +31,13 @@ class Graded(Tried, Protocol):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Assessment:
     grade: Grade
     headline: str
     reason: str
 
 
-def verdict(account: Graded) -> Verdict:
+def verdict(account: Graded) -> Assessment:
     """The errors on new rows set the grade. Failed residual checks, or any Concern, keep it from being good."""
     grade, headline = _on_new_rows(account.trials) if account.trials else _against_network(account.formula)
     if grade == "good":
@@ -49,7 +49,7 @@ def verdict(account: Graded) -> Verdict:
                 "fair",
                 f"{headline} {'Mind' if faults else 'But mind'} the warning{'s' * (concerns > 1)}.",
             )
-    return Verdict(grade, headline, _reason(account))
+    return Assessment(grade, headline, _reason(account))
 
 
 def trial_checks(formula: Formula, trials: Mapping[str, Trial], tolerance: Tolerance | None) -> Iterator[str]:

@@ -14,7 +14,7 @@ from pellucid.explanation.interactions import Interaction, Pair, interactions, p
 from pellucid.explanation.residuals import Residuals
 from pellucid.explanation.results import Account
 from pellucid.explanation.rows import RESTS_ON, Reliance, Suspects, reliance, suspects, trained_smoother
-from pellucid.explanation.verdict import Verdict, verdict
+from pellucid.explanation.verdict import Assessment, verdict
 from pellucid.formulas.formula import Formula
 from pellucid.report.rendering import LONGEST_LABEL, clipped
 from pellucid.report.typesetting import short_names
@@ -56,7 +56,7 @@ class Section:
         return {place: each for place, each in listed if each is self.formula or each.score.r2 > -0.05}
 
     @cached_property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> Assessment:
         return verdict(self.account)
 
     @property

@@ -19,7 +19,7 @@ from pellucid.formulas.rounding import rounded
 from pellucid.formulas.support import PRINTING_ROWS, Support, as_formula
 from pellucid.formulas.task import Task
 from pellucid.formulas.taylor.cascade import Cascade, Cascaded
-from pellucid.formulas.taylor.doubt import Extrapolation, Preference, extrapolation, points_index, verdict
+from pellucid.formulas.taylor.rivals import Extrapolation, Verdict, extrapolation, points_index, verdict
 from pellucid.formulas.taylor.monomials import Powers
 from pellucid.formulas.taylor.series import Expansion
 from pellucid.numerics.region import even_points
@@ -103,7 +103,7 @@ class Polynomial(Formula):
         """Formula and network side by side at any points, with how much the rows leave in doubt there."""
         return extrapolation(self.task, self.expansion.series, self.ended, self._points(X))
 
-    def versus(self, law: Any) -> Preference:
+    def versus(self, law: Any) -> Verdict:
         """Whether the rows can tell this polynomial from another law: formula text, a Formula or a function."""
         return verdict(self.task, self.expansion.series, law)
 

@@ -42,7 +42,7 @@ class Extrapolation:
 
 
 @dataclass(frozen=True)
-class Preference:
+class Verdict:
     """Which of two laws the rows prefer: "polynomial", "other", or None if they cannot tell."""
 
     preferred: str | None
@@ -78,7 +78,7 @@ def extrapolation(task: Task, series: Series, ended: bool, x: Array) -> Extrapol
     return Extrapolation(table, (apart if ended else Concern(apart), unsettled))
 
 
-def verdict(task: Task, series: Series, law: Any) -> Preference:
+def verdict(task: Task, series: Series, law: Any) -> Verdict:
     """By the likelihood ratio at the better law's noise, with Schwarz's price for each fitted constant."""
     other = as_function(law, task.data.inputs)
     own, theirs = series(task.x), other(task.x)
@@ -107,7 +107,7 @@ def verdict(task: Task, series: Series, law: Any) -> Preference:
             f"{subject} can tell the two laws apart: {winner} fits better, "
             f"with an error of {errors.min():.3g} against {errors.max():.3g}."
         )
-    return Preference(preferred, evidence, gap, (sentence,))
+    return Verdict(preferred, evidence, gap, (sentence,))
 
 
 def as_function(law: Any, inputs: Sequence[str]) -> Callable[[Array], Array]:
