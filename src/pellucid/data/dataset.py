@@ -1,5 +1,6 @@
 """The rows that an analysis works on: inputs, targets, weights and groups, checked once."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -44,6 +45,7 @@ class Dataset:
     units: Mapping[str, str] = field(default_factory=dict)  # by input and output, where known
     numbered: Mapping[str, Array] = field(default_factory=dict)  # labels that are no input of a network, by LabelNumber
     missing: Mapping[str, Mask] = field(default_factory=dict)  # by input, the rows where `x` holds its median instead
+    cells: Mapping[str, str] = field(default_factory=dict)  # by column, its first row's cell in the user's file
 
     def __len__(self) -> int:
         return len(self.x)
@@ -223,7 +225,7 @@ def frames(X: Any, y: Any, **beside: Any) -> tuple[pd.DataFrame, pd.DataFrame, t
         require_same_order(name, values, frame.index)
         require_beside(name, values, y)
     targets = targets.set_axis(frame.index)
-    targets.attrs = {"units": _written_units(frame) | _written_units(targets)}
+    targets.attrs = {"units": _written_units(frame) | _written_units(targets), "cells": frame.attrs.get("cells")}
     if (
         isinstance(y, pd.Series)
         and outputs_named
@@ -275,7 +277,7 @@ def assemble(
     return Dataset(
         x, y, tuple(columns), tuple(measured), weights / weights.mean(), codes, labels, kept, *named, checks,
         None if sigma is None else sigma[kept], np.column_stack(sides) if np.any(sides) else None, missing=missing,
-        units=_written_units(targets),
+        units=_written_units(targets), cells=_written_cells(targets),
     )  # fmt: skip
 
 
@@ -283,6 +285,13 @@ def _written_units(frame: pd.DataFrame) -> dict[str, str]:
     """Those that `read_table` found in a row of units, or in the cells."""
     found = frame.attrs.get("units")
     return {str(name): str(unit) for name, unit in found.items()} if isinstance(found, Mapping) else {}
+
+
+def _written_cells(frame: pd.DataFrame) -> dict[str, str]:
+    try:
+        return dict(json.loads(frame.attrs["cells"]))
+    except (KeyError, TypeError, ValueError):  # the frame is not from `read_table`
+        return {}
 
 
 def _sources(names: Iterable[str]) -> str:

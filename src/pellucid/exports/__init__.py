@@ -57,7 +57,8 @@ def export(
               gives a workbook's bytes, or nothing with a path. A file's name may stand here: `export(law, "law.xlsx")`.
     path:     A file to write. Its suffix gives the format, if none is named.
     name:     Of the function in Python, C or MATLAB: "predict", or in C and MATLAB the name of the file.
-    cells:    For "excel": the cell of each input, such as `{"T": "B2"}`. By default A2, B2, ... in order.
+    cells:    For "excel": the cell of each input, such as `{"T": "B2"}`. By default its cell in the first row of the
+              file that was read, and for rows from elsewhere A2, B2, ... in order.
     rows:     For "xlsx": rows of inputs to fill in.
     rounded:  Use the constants as the formula prints them, not at full precision. The default only for "latex".
     document: For "latex": a whole document, not a part of one.

@@ -118,9 +118,9 @@ def cells_read(program: Program, cells: Mapping[str, str] | None = None) -> Mapp
     """The cell of each column that matters. Where the user's table is not known, the inputs fill A2, B2, ..."""
     columns = list(dict.fromkeys(each.column for each in program.inputs))
     needed = dict.fromkeys(each.column for each in program.arguments)
+    if cells is None and needed.keys() <= program.cells.keys():
+        cells = {name: program.cells[name] for name in needed}
     if cells is None:
-        if needed.keys() <= program.cells.keys():
-            return {name: program.cells[name] for name in needed}
         return {name: f"{xl_col_to_name(index)}2" for index, name in enumerate(columns) if name in needed}
     if not isinstance(cells, Mapping) or not needed.keys() <= cells.keys() <= set(columns):
         raise PellucidError(f"The cells do not match the inputs. Give a cell for each of {quoted(needed, 20)}.")

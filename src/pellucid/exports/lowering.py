@@ -51,7 +51,9 @@ def _formulas(laws: list[Formula], checks: Checks, rounded: bool) -> Program:
             renamed[name] = Symbol(constants[-1].symbol)
         outputs[law.target] = substitute(law.printed if rounded else law.expression, renamed)
     output_units = {name: unit for name in outputs if (unit := shown_unit(units.get(name)))}
-    return Program(inputs, tuple(constants), (), outputs, checks, tuple(laws), lookups=lookups, units=output_units)
+    return Program(
+        inputs, tuple(constants), (), outputs, checks, tuple(laws), None, lookups, output_units, laws[0].cells
+    )
 
 
 def _lookups(

@@ -116,6 +116,8 @@ class Formula(Portable):
     evidence: Evidence
     units: Mapping[str, str] = field(default_factory=dict)
     """Of the inputs and the target, where they are known."""
+    cells: Mapping[str, str] = field(default_factory=dict)
+    """Each column's cell in the first row of the file that was read, which the Excel formula refers to."""
 
     @property
     def task(self) -> Task:

@@ -126,6 +126,7 @@ def _record(formula: Formula, with_candidates: bool = True) -> dict[str, Any]:
         "ranges": formula.ranges,
         "coverage": asdict(evidence.coverage),
         "units": formula.units,
+        "cells": formula.cells,
         "indicators": described(formula.inputs),
         "typical": evidence.typical,
         "score": asdict(formula.score),
@@ -165,6 +166,7 @@ def _formula(record: Mapping[str, Any]) -> Formula:
         form=own.form,
         evidence=evidence,
         units={name: str(unit) for name, unit in record.get("units", {}).items()},
+        cells={name: str(cell) for name, cell in record.get("cells", {}).items()},
     )
 
 

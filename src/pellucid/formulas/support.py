@@ -53,7 +53,7 @@ def as_formula(kind: type[Kind], support: "Support", **fields: Any) -> Kind:
     form = with_constants_units(finding.form, units, task.target)
     return kind(
         task.target, task.source, task.inputs, task.data.inputs_named, form=form,
-        approximate=finding.approximate, evidence=support, units=units, **fields,
+        approximate=finding.approximate, evidence=support, units=units, cells=task.data.cells, **fields,
     )  # fmt: skip
 
 

@@ -80,7 +80,8 @@ def read_table(
     if not len(set(names)) == len(names) == table.frame.shape[1]:
         raise PellucidError(f"The table has {counted(table.frame.shape[1], 'column')}. Give a different name for each.")
     units = {new: table.units[old] for old, new in zip(table.frame, names, strict=True) if old in table.units}
-    return replace(table, frame=table.frame.set_axis(list(names), axis=1), named=True, units=units)
+    cells = dict(zip(names, table.cells.values(), strict=False))
+    return replace(table, frame=table.frame.set_axis(list(names), axis=1), named=True, units=units, cells=cells)
 
 
 def _read(path: Path, choices: Choices) -> Table:

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from xlsxwriter.utility import xl_col_to_name
 
 from pellucid.checks import Checks, Concern
 from pellucid.data.cells import BLANK_MARKS
@@ -67,9 +68,9 @@ def to_table(body: Body, layout: Layout, decimal: str | None, checks: Checks) ->
         for name, index in zip(names, used, strict=True)
         if parsed[index].unit
     )
-    return Table(
-        frame, (*checks, *layout.checks, *notes, *renamed, *in_cells, *dropped), layout.header is not None, units
-    )
+    cells = {name: f"{xl_col_to_name(at)}{frame.index[0]}" for name, at in zip(names, used, strict=True)}
+    checks = (*checks, *layout.checks, *notes, *renamed, *in_cells, *dropped)
+    return Table(frame, checks, layout.header is not None, units, {} if body.noun == "column" else cells)
 
 
 def _parsed(cells: pa.ChunkedArray, stored: Array | None, decimal: str) -> Parsed:

@@ -1,5 +1,6 @@
 """What reading a table takes and gives."""
 
+import json
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -32,9 +33,11 @@ class Table:
     checks: Checks = ()
     named: bool = True  # False where the file has no header, and the names are col1, col2, ...
     units: dict[str, str] = field(default_factory=dict)  # by column, from a row of units or from its cells
+    cells: dict[str, str] = field(default_factory=dict)  # by column, where a spreadsheet shows its first row: "C2"
 
     def __post_init__(self) -> None:
         self.frame.attrs["units"] = dict(self.units)  # so that they travel with the frame
+        self.frame.attrs["cells"] = json.dumps(self.cells)  # as text, since pandas copies attrs at every step
 
     def __repr__(self) -> str:
         title = f"Table: {counted(len(self.frame), 'row')} of {listed(self.frame.columns)}"
