@@ -1,6 +1,7 @@
 """Wording shared by messages, checks and reprs."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
@@ -35,6 +36,11 @@ def quoted(names: Iterable[object], most: int = 8) -> str:
     return listed((repr(str(name)) for name in names), most)
 
 
+def naturally(label: str) -> list[tuple[int, str]]:
+    """A key to sort by, so that run 2 comes before run 10."""
+    return [(int(digits[:18] or -1), letters.casefold()) for digits, letters in re.findall(r"(\d+)|(\D+)", label)]
+
+
 def with_checks(text: str, checks: Checks) -> str:
     """The text, then its checks as a list with the concerns first."""
     lines = [f"! {check}" for check in checks if isinstance(check, Concern)]
@@ -62,6 +68,13 @@ def with_unit(name: str, unit: str | None) -> str:
     return f"{name} ({unit})"
 
 
+def without_unit(name: str, unit: str | None) -> str:
+    """`speed` for `speed (m/s)`, as it should stand in an equation."""
+    if unit is None or unit in PURE_UNITS or with_unit(name, unit) != name:
+        return name
+    return next((stem for each in _bracketed(unit) if (stem := name.rpartition(each)[0].strip())), name)
+
+
 def _bracketed(unit: str) -> tuple[str, str]:
     return f"({unit}", f"[{unit}"
 
@@ -76,29 +89,36 @@ def number(value: float, digits: int = 3) -> str:
     return mantissa + _times_ten(int(power or 0))
 
 
-def error_digits(value: float, stderr: float, rounded: bool = False) -> tuple[str, str, int]:
+def error_digits(
+    value: float, stderr: float, rounded: bool = False, exact: float | None = None
+) -> tuple[str, str, int]:
     """The digits of a value and of its error, and the power of ten that they share.
 
     The error gets two digits and the value as many decimals, or all of its own if it is `rounded` already.
+    A value that was rounded from `exact` gains only the zeros that are true of that.
     """
-    last = _decade(float(f"{stderr:.1e}")) - 1
-    own = min(last, int(Decimal(repr(float(value))).normalize().as_tuple().exponent)) if rounded and value else last
+    last = place = _decade(float(f"{stderr:.1e}")) - 1
+    if rounded and value:
+        own = int(Decimal(repr(float(value))).normalize().as_tuple().exponent)
+        place = next((p for p in range(last, own) if exact is None or round(float(exact), -p) == value), own)
     decade = _decade(max(abs(value), stderr))
-    own, power = max(own, decade - 15), 0 if decade in PLAIN_DECADES else decade
+    place, power = max(place, decade - 15), 0 if decade in PLAIN_DECADES else decade
 
     def written(each: float, place: int) -> str:
-        return f"{Decimal(f'{round(Decimal(repr(float(each))).scaleb(-place))}e{place - power}'):f}"
+        digits = round(Decimal(repr(float(each))).scaleb(-place))
+        return f"{Decimal(f'{digits}e{place - power}'):f}"
 
-    shown = written(value, own)
-    error = written(stderr, last) if last >= own else number(stderr / 10.0**power, 2)
-    return "0" if not float(shown) and "." not in shown else shown, error, power
+    if place > last + 6:  # an exact fit, whose error is rounding
+        return written(value, place), number(stderr / 10.0**power, 2), power
+    one_digit = place == last + 1 and stderr >= 30 * 10.0**last  # which would misstate an error such as 0.14
+    return written(value, place), written(stderr, place if one_digit else last), power
 
 
-def with_error(value: float, stderr: float, rounded: bool = False) -> str:
+def with_error(value: float, stderr: float, rounded: bool = False, exact: float | None = None) -> str:
     """`14330 ± 420`, or `(1.5016 ± 0.0014)e-7`."""
     if not (0 < stderr < math.inf and math.isfinite(value)):
         return number(value, 12 if rounded else 6) + (" ± ∞" if stderr == math.inf else "")
-    shown, error, power = error_digits(value, stderr, rounded)
+    shown, error, power = error_digits(value, stderr, rounded, exact)
     return f"({shown} ± {error}){_times_ten(power)}" if power else f"{shown} ± {error}"
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from pellucid.data.categories import Indicator
 from pellucid.data.columns import Array
+from pellucid.data.labels import label_sources
 from pellucid.formulas.formula import Formula
 from pellucid.kernels.results import Smoother
 from pellucid.numerics.region import Region
@@ -33,10 +34,11 @@ class Effect:
     formula: Array  # its value at each
     band: tuple[Array, Array] | None  # for the true curve
     supported: np.ndarray  # whether rows lie near each point of the grid, all inputs considered
+    labels: tuple[str, ...] = ()  # for a whole column of labels, whose positions are the grid
 
     @property
     def discrete(self) -> bool:
-        return len(self.grid) <= FEW_VALUES
+        return len(self.grid) <= FEW_VALUES or bool(self.labels)
 
 
 def effects(formula: Formula, smoother: Smoother | None) -> tuple[Effect, ...]:
@@ -71,11 +73,56 @@ def effects(formula: Formula, smoother: Smoother | None) -> tuple[Effect, ...]:
     return tuple(sorted(found, key=lambda effect: -effect.importance))
 
 
+def by_column(found: Sequence[Effect], formula: Formula, smoother: Smoother | None) -> tuple[Effect, ...]:
+    """With one effect for each column of labels, in place of one for each of its indicators."""
+    task, sources, merged = formula.task, label_sources(formula.inputs), dict[str, Effect]()
+    sample, count = sample_of(task.x), len(task.data.inputs)
+    for effect in found:
+        if not isinstance(name := effect.input, Indicator):
+            merged[name] = effect
+        elif name.column not in merged:
+            typical, labels = typical_row(sample), sources[name.column][0].labels
+            points = with_each_label(typical, formula.inputs, name.column)
+            merged[name.column] = Effect(
+                name.column,
+                effect.importance,
+                float(np.argmax((points == typical).all(1))),
+                False,
+                np.arange(len(labels), dtype=float),
+                task.network(points),
+                formula.form.values(points, formula.inputs),
+                None if smoother is None else smoother.interval(points[:, :count], BAND_LEVEL, "mean"),
+                ~Region(sample[:, :count]).outside(points[:, :count]),
+                labels,
+            )
+    return tuple(merged.values())
+
+
+def points_of(effect: Effect, typical: Array, inputs: Sequence[str]) -> Array:
+    """Where its curves were taken, shape (grid, inputs)."""
+    if effect.labels:
+        return with_each_label(typical, inputs, effect.input)
+    return with_input(np.tile(typical, (len(effect.grid), 1)), inputs, inputs.index(effect.input), effect.grid)
+
+
+def with_each_label(row: Array, inputs: Sequence[str], column: str) -> Array:
+    """The row again for each of a column's labels."""
+    names = label_sources(inputs)[column]
+    points = np.tile(row, (len(names[0].labels), 1))
+    for name in names:
+        marked = [each == name.label for each in name.labels] if isinstance(name, Indicator) else range(len(points))
+        points[:, inputs.index(name)] = marked
+    return points
+
+
 def common_scale(effects: Sequence[Any], targets: Array) -> tuple[float, float]:
-    """Limits that hold all the curves, so that steeper means stronger, but no wild swing away from the rows."""
+    """Limits that hold all the curves and bands, so that steeper means stronger, but no wild swing away from rows."""
     curves = np.concatenate([curve.ravel() for effect in effects for curve in (effect.network, effect.formula)])
     span = float(np.ptp(targets)) or 1.0
     curves = np.clip(curves[np.isfinite(curves)], targets.min() - span / 5, targets.max() + span / 5)
+    low, high = curves.min() - span, curves.max() + span
+    bands = (end[each.supported] for each in effects for end in getattr(each, "band", None) or ())
+    curves = np.concatenate([curves, *(np.clip(end[np.isfinite(end)], low, high) for end in bands)])
     margin = 0.1 * max(np.ptp(curves), 0.5 * span)
     return float(curves.min() - margin), float(curves.max() + margin)
 

@@ -44,6 +44,7 @@ class Interaction:
     network: Array
     formula: Array
     supported: np.ndarray
+    points: Array  # (levels, grid, inputs), at which the curves were taken
     tied: tuple[str, ...] = ()  # the inputs that change with `other`, any of which may be the cause
 
 
@@ -164,5 +165,6 @@ def _curves(account: Account, rows: RowSample, pair: Pair) -> Interaction:
         np.array([formula.task.network(each) for each in slices]),
         np.array([formula.form.values(each, inputs) for each in slices]),
         np.array([rows.inside(each) for each in slices]),
+        np.array(slices),
         rows.tied(other) if pair.along_rows else (),
     )

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from pellucid.data.columns import Array
+from pellucid.display import number
 from pellucid.explanation.trials import Tried, fitted_rows, slips_of
 from pellucid.numerics.bins import bin_means, equal_bins
 from pellucid.numerics.samples import some_rows
@@ -95,11 +96,12 @@ def _scatter(errors: Array, predicted: Array) -> Check:
     bins, sizes = equal_bins(predicted, 5), np.abs(errors)
     places, means = bin_means(predicted, bins), bin_means(sizes, bins)
     uneven = means.max() > SCATTER_RATIO * means.min() and _differences(sizes, bins)[1] < LEVEL
+    least, most = number(means.min(), 2), number(means.max(), 2)
     finding = (
-        f"The average error goes from {means.min():.2g} near {places[means.argmin()]:.3g} to {means.max():.2g} near "
-        f"{places[means.argmax()]:.3g}. One figure does not describe it everywhere."
+        f"The average error goes from {least} near {number(places[means.argmin()])} to {most} near "
+        f"{number(places[means.argmax()])}. One figure does not describe it everywhere."
         if uneven
-        else f"The average error stays between {means.min():.2g} and {means.max():.2g}."
+        else f"The average error stays between {least} and {most}."
     )
     return Check(not uneven, finding, (places, means))
 

@@ -12,7 +12,7 @@ import pandas as pd
 from pellucid.attached import JOBS
 from pellucid.checks import Checks
 from pellucid.data.dataset import Dataset
-from pellucid.display import Displayed, counted, listed, plain_data, with_checks
+from pellucid.display import Displayed, counted, listed, number, plain_data, with_checks
 from pellucid.explanation.effects import Effect
 from pellucid.explanation.residuals import Residuals, residuals
 from pellucid.explanation.trials import CrossValidation, Trial, slips_of
@@ -102,11 +102,11 @@ class Account(Displayed):
             gap = f"  {self.formula.score} against the network"
             return f"{self.formula.with_legend()}\n\n{gap}\n  Inputs by effect: {ranked}"
         width = max(map(len, self.trials))
-        columns = {"RMSE": lambda trial: f"{trial.score.rmse:.3g}", "R²": lambda trial: r2_text(trial.score.r2)}
+        columns = {"RMSE": lambda trial: number(trial.score.rmse), "R²": lambda trial: r2_text(trial.score.r2)}
         if self.trials["formula"].relative:
-            columns["relative error"] = lambda trial: f"{100 * trial.graded.rmse:.3g}%"
+            columns["relative error"] = lambda trial: f"{number(100 * trial.graded.rmse)}%"
         if any(trial.with_slips for trial in self.trials.values()):
-            columns["RMSE with slips"] = lambda trial: f"{(trial.with_slips or trial.score).rmse:.3g}"
+            columns["RMSE with slips"] = lambda trial: number((trial.with_slips or trial.score).rmse)
         columns["degrees of freedom"] = lambda trial: f"{trial.dof:.1f}".removesuffix(".0").replace("nan", "unknown")
 
         def line(name: str, cells: Iterable[str], basis: str) -> str:

@@ -13,7 +13,7 @@ from pellucid.kernels.results import Smoother
 from pellucid.numerics.blocks import row_blocks
 from pellucid.numerics.scores import rms
 
-MOST_SLIPS, MOST_OUTLIERS, MOST_INFLUENTIAL = 200, 10, 5
+MOST_LISTED, MOST_INFLUENTIAL = 200, 5
 FAR = 3.0  # standard deviations from the formula
 DOMINANT = 0.5  # Cook's distance
 RESTS_ON = 10
@@ -51,7 +51,7 @@ def suspects(smoother: Smoother, formula: Formula | None = None) -> Suspects:
         slips = slips_of(formula)
         table["outlier"] = slips | (table.outlier & _missed_alike(formula, table.expected.to_numpy(), slips))
     sizes = table.studentised.abs()
-    worst = np.r_[sizes[slips].nlargest(MOST_SLIPS).index, sizes[table.outlier & ~slips].nlargest(MOST_OUTLIERS).index]
+    worst = np.r_[sizes[slips].nlargest(MOST_LISTED).index, sizes[table.outlier & ~slips].nlargest(MOST_LISTED).index]
     listed = pd.unique(np.r_[worst, table.cook.nlargest(MOST_INFLUENTIAL).index]).astype(int)
     outliers, dominant = int(table.outlier.sum()), int(table.dominant.sum())
     findings = [

@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 import numpy as np
 
 from pellucid.checks import Checks, Concern, Note, has
-from pellucid.display import counted, listed
+from pellucid.display import counted, listed, number
 from pellucid.explanation.poles import pole_beyond
 from pellucid.explanation.residuals import Residuals
 from pellucid.explanation.trials import Trial, Tried, fitted_rows, slips_of
@@ -65,7 +65,9 @@ def trial_checks(formula: Formula, trials: Mapping[str, Trial], tolerance: Toler
     elif _predicts(line) and line.rmse < 1.02 * min(own.rmse, network.rmse):
         yield Note(f"A straight line predicts {target!r} as well as anything else here.", "line suffices")
     if own.r2 < TO_ROUNDING and (edge := pole_beyond(formula)):
-        said = f"The formula for {target!r} shoots off just beyond {edge[0]} = {edge[1]:.4g}, where the rows end."
+        said = (
+            f"The formula for {target!r} shoots off just beyond {edge[0]} = {number(edge[1], 4)}, where the rows end."
+        )
         yield Concern(f"{said} Do not use it there.", "pole")
     if (allowed := limits_for(tolerance, target, data.y[:, 0])) is not None:
         trial = trials["formula"]
@@ -74,7 +76,7 @@ def trial_checks(formula: Formula, trials: Mapping[str, Trial], tolerance: Toler
         if broken := int(np.sum(ratios > 1)):
             said = f"The tolerance for {target!r} is broken on {broken:,} of {len(ratios):,} hidden rows"
             yield Concern(
-                f"{said}, by up to {ratios.max():.3g} times. Expect that between the rows.", "tolerance broken"
+                f"{said}, by up to {number(ratios.max())} times. Expect that between the rows.", "tolerance broken"
             )
         else:
             yield Note(f"The tolerance for {target!r} holds on all {len(ratios):,} hidden rows.", TOLERANCE_HELD)
@@ -148,10 +150,11 @@ def _reason(account: Graded) -> str:
     formula = account.trials["formula"]
     sentences = [_misses(formula, account.trials["network"])]
     if formula.with_slips is not None:
-        sentences.append(f"Counting the slips among those rows, its RMSE is {formula.with_slips.rmse:.3g}.")
+        sentences.append(f"Counting the slips among those rows, its RMSE is {number(formula.with_slips.rmse)}.")
     if own := account.trials.get("formula, new series"):
         rival = account.trials.get("network, new series")
         beside = f", and the network by {_size(rival, rival.graded.rmse)}" if rival else ""
+        sentences.append("Rows that differ in only one input form a series.")
         sentences.append(f"On a new series it misses by {_size(own, own.graded.rmse)}{beside}.")
     if account.formula.approximate and formula.score.r2 < TO_ROUNDING:
         sentences.append("It is a curve that fits, not a law: read no meaning into its form.")
@@ -173,4 +176,4 @@ def _misses(formula: Trial, network: Trial) -> str:
 
 
 def _size(trial: Trial, error: float) -> str:
-    return f"{100 * error:.3g}%" if trial.relative else f"{error:.3g}"
+    return f"{number(100 * error)}%" if trial.relative else number(error)

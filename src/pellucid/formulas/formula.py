@@ -1,6 +1,5 @@
 """A formula that behaves like one: it evaluates, prints and says how far its constants can be trusted."""
 
-import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,7 +13,7 @@ from pellucid.attached import JOBS
 from pellucid.checks import Checks
 from pellucid.data.columns import Array, query_points
 from pellucid.data.labels import with_numbered_labels
-from pellucid.display import Displayed, counted, quoted, with_checks, with_error, with_unit
+from pellucid.display import Displayed, counted, naturally, quoted, with_checks, with_error, with_unit
 from pellucid.errors import PellucidError, RangeWarning
 from pellucid.expressions.functions import FUNCTIONS
 from pellucid.expressions.latex import Latex
@@ -341,7 +340,7 @@ class Formula(Portable):
         """The constants that differ by label, with their standard errors: a table for each column of labels."""
         lines: list[str] = []
         for labels in dict.fromkeys(self.form.labelled.values()):
-            table, shown = self.printed_constants, sorted(labels.names, key=_naturally)[:MOST_PRINTED_LABELS]
+            table, shown = self.printed_constants, sorted(labels.names, key=naturally)[:MOST_PRINTED_LABELS]
             cells = {
                 with_unit(name, self.form.parameter(name).unit): [
                     with_error(table.at[key, "value"], table.at[key, "stderr"], rounded=True)
@@ -393,11 +392,6 @@ class Formula(Portable):
                 f"The formula is undefined in {counted(int(undefined.sum()), 'row')}, out of the range of its data."
             )
             warnings.warn(message, RangeWarning, stacklevel=3)
-
-
-def _naturally(label: str) -> list[tuple[int, str]]:
-    """So that run 2 comes before run 10."""
-    return [(int(digits[:18] or -1), letters.casefold()) for digits, letters in re.findall(r"(\d+)|(\D+)", label)]
 
 
 class Formulas(ByOutput[Formula], Portable):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from pellucid.checks import Concern, Note
-from pellucid.display import counted, listed, quoted
+from pellucid.display import counted, listed, number, quoted
 from pellucid.expressions.printing import text
 from pellucid.expressions.tree import symbols
 from pellucid.formulas.fit import FormulaFit
@@ -70,8 +70,8 @@ def _error_model(fit: FormulaFit) -> Iterator[str]:
         yield Concern(
             f"The fit of {task.target!r} leaves out {counted(len(slips), 'row')} far from the formula: "
             f"{listed(slips, MOST_LISTED)}. Check those measurements. The formula's RMSE is "
-            f"{rms(task.targets - fit.values):.3g} with them, and "
-            f"{rms((task.targets - fit.values)[fit.root_weights > 0]):.3g} without.",
+            f"{number(rms(task.targets - fit.values))} with them, and "
+            f"{number(rms((task.targets - fit.values)[fit.root_weights > 0]))} without.",
             "slips",
         )
 
@@ -84,13 +84,13 @@ def _misses(fit: FormulaFit) -> Iterator[str]:
     present = symbols(fit.finding.form.expression)
     used = [index for index, name in enumerate(task.data.inputs) if name in present]
     row = int(np.argmax(np.abs(misses)))
-    place = listed(f"{task.data.inputs[index]} = {task.x[row, index]:.4g}" for index in used)
+    place = listed(f"{task.data.inputs[index]} = {number(task.x[row, index], 4)}" for index in used)
     where = (
         f"in row {task.data.labels[row]}" + (f" ({place})" if place else "") if task.data.measured else f"at {place}"
     )
-    worst = f"The formula's worst error for {task.target!r} is {abs(misses[row]):.3g}, {where}."
+    worst = f"The formula's worst error for {task.target!r} is {number(abs(misses[row]))}, {where}."
     if not kept[row]:
-        worst += f" Among the rows that the fit keeps, it is {np.abs(errors).max():.3g}."
+        worst += f" Among the rows that the fit keeps, it is {number(np.abs(errors).max())}."
     if task.source == "data" and neighbour_correlation(errors, task.x) > SMOOTH:
         worst += (
             " Its errors are smooth in the inputs, so they are approximation error, not noise: go by this, not by ±."
@@ -99,7 +99,7 @@ def _misses(fit: FormulaFit) -> Iterator[str]:
     if len(errors) >= 80 and used and not fit.finding.errors.power:
         ratio, index, low, high = max(region for index in used for region in _regions(task.x[:, index], errors, index))
         if ratio > UNEVEN:
-            values = f"{low:.4g}" if low == high else f"from {low:.4g} to {high:.4g}"
+            values = f"{number(low, 4)}" if low == high else f"from {number(low, 4)} to {number(high, 4)}"
             yield (
                 f"The error for {task.target!r} is uneven: {ratio:.1f} times as large where "
                 f"{task.data.inputs[index]} is {values} as elsewhere."
@@ -146,7 +146,7 @@ def _error_bars(fit: FormulaFit) -> Iterator[str]:
     if fit.task.data.sigma is not None and design.freedom > 0:
         reduced = fit.chi_square
         chance = special.chdtrc(design.freedom, reduced * design.freedom)
-        said = f"The reduced χ² for {target!r} is {reduced:.3g} on {design.freedom:,} degrees of freedom"
+        said = f"The reduced χ² for {target!r} is {number(reduced)} on {design.freedom:,} degrees of freedom"
         if chance < 0.01:
             yield Concern(f"{said}: the form misses something, or the stated errors are too small.")
         else:

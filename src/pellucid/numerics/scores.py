@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pellucid.data.columns import Array
+from pellucid.display import number
 
 
 def rms(values: Array, weights: Array | None = None) -> float:
@@ -35,7 +36,7 @@ class Score:
     rows: int
 
     def __str__(self) -> str:
-        return f"R² {r2_text(self.r2)}, RMSE {self.rmse:.3g}"
+        return f"R² {r2_text(self.r2)}, RMSE {number(self.rmse)}"
 
 
 def score(predicted: Array, targets: Array, weights: Array) -> Score:
@@ -48,5 +49,5 @@ def score(predicted: Array, targets: Array, weights: Array) -> Score:
 def r2_text(r2: float) -> str:
     """Enough decimals to tell a near-perfect fit from a perfect one."""
     if not r2 > -1000:
-        return f"{r2:.3g}"
-    return f"{r2:.{min(max(3, 1 - int(np.floor(np.log10(max(1 - r2, 1e-9))))), 6)}f}"
+        return number(r2)
+    return f"{r2:z.{min(max(3, 1 - int(np.floor(np.log10(max(1 - r2, 1e-9))))), 6)}f}"

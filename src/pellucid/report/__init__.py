@@ -10,6 +10,7 @@ from markupsafe import Markup
 from pellucid.display import listed
 from pellucid.explanation.results import Explanation
 from pellucid.report import payload
+from pellucid.report.columns import source
 from pellucid.report.rendering import render
 from pellucid.report.repeating import python_call
 from pellucid.report.sections import Section
@@ -29,6 +30,7 @@ def page(explanation: Explanation, title: str | None = None, command: str | None
     context = {
         "explanation": explanation,
         "title": title or listed(explanation),
+        "inputs": list(dict.fromkeys(map(source, (*explanation.data.inputs, *explanation.data.numbered)))),
         "several": len(explanation) > 1,
         "joint_checks": [check for check in explanation.checks if check not in said],
         "folded": len(explanation) > OPEN_SECTIONS,
@@ -51,8 +53,11 @@ def page(explanation: Explanation, title: str | None = None, command: str | None
             room += needed
             break
         parts.append(part)
-    for section, part in zip(sections, parts, strict=False):
-        details = render("details.html", **context, section=section, payload=payload)
+    choice = True  # of candidates, until that takes more than an output's share of the room
+    for place, (section, part) in enumerate(zip(sections, parts, strict=False)):
+        details = render("details.html", **context, section=section, payload=payload, choice=choice)
+        if choice and _size(details) > room / (len(parts) - place):
+            choice, details = False, render("details.html", **context, section=section, payload=payload, choice=False)
         if (room := room - _size(details)) < 0:
             break
         part["details"] = details
@@ -66,7 +71,7 @@ def _script() -> str:
     return "\n".join([
         f"/* {read('vendor/d3.LICENSE')} */", read("vendor/d3.min.js"),
         f"/* {read('vendor/plot.LICENSE')} */", read("vendor/plot.umd.min.js"),
-        read("scripts/charts.js"), read("scripts/page.js"),
+        *(read(f"scripts/{name}.js") for name in ("charts", "calculator", "panels", "page")),
     ])  # fmt: skip
 
 

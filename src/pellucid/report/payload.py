@@ -1,40 +1,45 @@
 """The numbers that the page's script draws, as JSON with no more digits than a chart or a tooltip can show."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from pellucid.data.columns import Positions
-from pellucid.explanation.effects import Effect, common_scale
+from pellucid.data.columns import Array, Positions
+from pellucid.explanation.effects import Effect, common_scale, points_of
 from pellucid.explanation.interactions import Interaction
 from pellucid.explanation.residuals import Residuals
-from pellucid.report.rendering import LONGEST_LABEL, clipped, shared_digits
+from pellucid.report.candidates import Candidate
+from pellucid.report.columns import LONGEST_LABEL, flag_labels
+from pellucid.report.rendering import clipped, shared_digits
 from pellucid.report.sections import Section
 
 
 def summary(section: Section) -> dict[str, Any]:
     return {
-        "target": section.short(section.formula.target),
+        "target": section.target.heading,
+        "unit": section.target.unit,
         "source": "measured" if section.formula.source == "data" else "network's",
-        "inputs": [section.short(name) for name in section.columns],
+        "inputs": [{"name": each.heading, "labels": _labels(each.labels)} for each in section.strongest],
         "rows": _rows(section, section.sample),
     }
 
 
-def details(section: Section) -> dict[str, Any]:
+def details(section: Section, choice: bool) -> dict[str, Any]:
     """Rows here go by their place in the summary's rows, which `more` extends by those that a panel names."""
     formula, suspects, reliance = section.formula, section.suspects, section.reliance
     named = [] if suspects is None or reliance is None else [suspects.listed, reliance.picks, reliance.rows.ravel()]
     more = np.setdiff1d(np.concatenate([section.sample, *named]), section.sample)
-    drawn = np.r_[section.sample, more]
+    drawn, calculator = np.r_[section.sample, more], section.calculator(choice)
     record: dict[str, Any] = {
         "more": _rows(section, more),
         "sampled": len(section.sample),
-        "candidates": [
-            {"size": each.form.size, "rmse": _numbers([each.score.rmse])[0], "chosen": each is formula}
-            for each in section.candidates.values()
-        ],
+        "candidates": [_candidate(each) for each in section.candidates],
+        "tried": "on new rows" if all(each.trial for each in section.candidates) else "on the fitted rows",
+        "relative": all(each.relative for each in section.candidates),
+        "curves": {each.place: _curves(section, each) for each in section.offered(choice)},
+        "calculator": calculator.record() if calculator.fits else None,
         "scale": common_scale(section.effects, formula.task.targets),
         "effects": [_effect(section, effect) for effect in section.effects],
         "interactions": [_interaction(section, each) for each in section.interactions],
@@ -65,20 +70,37 @@ def _rows(section: Section, rows: Positions) -> dict[str, Any]:
     formula, x = section.formula, section.formula.task.x[rows]
     return {
         "label": [clipped(str(label), LONGEST_LABEL) for label in section.data.labels[rows]],
-        "x": [_numbers(x[:, index], 6) for index in section.columns.values()],
+        "x": [_numbers(each.values(x, formula.inputs), 6) for each in section.strongest],
         "y": _numbers(formula.task.targets[rows], 6),
         "formula": _numbers(formula.form.values(x, formula.inputs), 5),
     }
 
 
+def _candidate(each: Candidate) -> dict[str, Any]:
+    (error,) = _numbers([each.score.rmse * (100 if each.relative else 1)], 3)
+    return {"place": each.place, "size": each.formula.form.size, "error": error, "chosen": each.chosen}
+
+
+def _curves(section: Section, candidate: Candidate) -> dict[str, Any]:
+    def values(points: Array) -> list[float | None]:
+        return _numbers(candidate.formula.form.values(points, inputs))
+
+    inputs = section.formula.inputs
+    return {
+        "rows": None if candidate.chosen else values(section.formula.task.x[section.sample]),
+        "effects": [values(points_of(effect, section.typical, inputs)) for effect in section.effects],
+        "interactions": [list(map(values, each.points)) for each in section.interactions],
+    }
+
+
 def _effect(section: Section, effect: Effect) -> dict[str, Any]:
     return {
-        "input": section.short(effect.input),
+        "name": section.column(effect.input).heading,
+        "labels": _labels(effect.labels or flag_labels(effect.input, section.formula.inputs)),
         "log": effect.logarithmic,
         "discrete": effect.discrete,
         "grid": _numbers(effect.grid),
         "network": _numbers(effect.network),
-        "formula": _numbers(effect.formula),
         "band": None if effect.band is None else [_numbers(end) for end in effect.band],
         "supported": effect.supported.astype(int).tolist(),
     }
@@ -88,20 +110,24 @@ def _interaction(section: Section, each: Interaction) -> dict[str, Any]:
     return _effect(section, each.effect) | {
         "scale": common_scale([each], section.formula.task.targets),
         "network": [_numbers(curve) for curve in each.network],
-        "formula": [_numbers(curve) for curve in each.formula],
         "supported": each.supported.astype(int).tolist(),
         "band": None,
     }
 
 
+def _labels(labels: Sequence[str]) -> list[str] | None:
+    return [clipped(label, LONGEST_LABEL) for label in labels] or None
+
+
 def _residuals(section: Section, found: Residuals) -> dict[str, Any]:
-    rows = section.sample
+    rows, inputs = section.sample, section.formula.inputs
     trends = {name: getattr(found, name).trend for name in ("pattern", "scatter", "tails", "order")}
     return {
         "errors": _numbers(found.errors[rows], 3),
         "sizes": _numbers(np.abs(found.errors[rows]), 3),
         "along": _numbers(found.along_values[rows]),
-        "alongName": section.short(found.along),
+        "alongName": section.column(found.along).heading if found.along in inputs else found.along,
+        "alongLabels": _labels(flag_labels(found.along, inputs)),
         "alongLog": any(effect.logarithmic and effect.input == found.along for effect in section.account.effects),
         "position": rows.tolist(),
         **{name: [_numbers(part) for part in trend] for name, trend in trends.items()},

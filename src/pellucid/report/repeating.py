@@ -1,14 +1,14 @@
 """The Python that makes an explanation again."""
 
-from pellucid.data.categories import Indicator
 from pellucid.explanation.results import Explanation
+from pellucid.report.columns import source
 
 MOST_NAMES = 30
 
 
 def python_call(explanation: Explanation) -> str:
     data, accounts = explanation.data, list(explanation.values())
-    columns = list(dict.fromkeys(name.column if isinstance(name, Indicator) else name for name in data.inputs))
+    columns = list(dict.fromkeys(map(source, (*data.inputs, *data.numbered))))
     arguments = [_columns(columns) if data.inputs_named and len(columns) <= MOST_NAMES else "X"]
     if data.measured:
         arguments.append(_columns(list(data.outputs)) if data.outputs_named and len(accounts) <= MOST_NAMES else "y")

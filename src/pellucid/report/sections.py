@@ -1,25 +1,26 @@
 """One output's part of the report: which of its results are shown, and how many rows and curves there is room for."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 
 from pellucid.checks import Checks
-from pellucid.data.columns import Positions
+from pellucid.data.columns import Array, Positions
 from pellucid.data.dataset import Dataset
-from pellucid.errors import PellucidError
-from pellucid.explanation.effects import Effect
+from pellucid.explanation.effects import Effect, by_column, sample_of, typical_row
 from pellucid.explanation.interactions import Interaction, Pair, interactions, pairs
 from pellucid.explanation.residuals import Residuals
 from pellucid.explanation.results import Account
 from pellucid.explanation.rows import RESTS_ON, Reliance, Suspects, reliance, suspects, trained_smoother
 from pellucid.explanation.verdict import Verdict, verdict
 from pellucid.formulas.formula import Formula
-from pellucid.report.rendering import LONGEST_LABEL, clipped
-from pellucid.report.typesetting import short_names
+from pellucid.report.calculator import Calculator
+from pellucid.report.candidates import Candidate
+from pellucid.report.columns import Column, columns, source
 
-EXPORTS = {"excel": "Excel", "python": "Python", "c": "C", "matlab": "MATLAB", "latex": "LaTeX"}
 MOST_ROWS, FEWEST_ROWS, ROWS_IN_ALL = 1600, 100, 3200
 MOST_CURVES, FEWEST_CURVES, CURVES_IN_ALL = 18, 3, 72
 FLAT = 0.01  # of the strongest effect
@@ -46,30 +47,66 @@ class Section:
     def checks(self) -> Checks:
         return tuple(check for check in dict.fromkeys(self.account.checks) if check not in self.general)
 
-    def short(self, name: str) -> str:
-        return clipped(self._short_names.get(name, name), LONGEST_LABEL)
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        return columns(self.formula)
+
+    @property
+    def target(self) -> Column:
+        return self.columns[self.formula.target]
+
+    def column(self, name: str) -> Column:
+        """Of an input, or by its own name."""
+        return self.columns[source(name)]
+
+    def shortened(self, sentence: str) -> str:
+        """With symbols for the columns' long names."""
+        long = {each.name: each.symbol for each in self.columns.values() if each.symbol != each.name}
+        names = "|".join(map(re.escape, sorted(long, key=len, reverse=True)))
+        return re.sub(names, lambda found: long[found[0]], sentence) if long else sentence
 
     @cached_property
-    def candidates(self) -> dict[int, Formula]:
-        """By their place in `formula.candidates`, without those that do worse than an average."""
-        listed = sorted(enumerate(self.formula.candidates), key=lambda pair: (pair[1].form.size, -pair[1].score.rmse))
-        return {place: each for place, each in listed if each is self.formula or each.score.r2 > -0.05}
+    def candidates(self) -> tuple[Candidate, ...]:
+        """The smallest first, without those that do worse than an average."""
+        trials = self.account.candidate_trials or [self.account.trials.get("formula")] * (
+            len(self.formula.candidates) == 1
+        )
+        found = (
+            Candidate(place, each, trial, each is self.formula)
+            for place, (each, trial) in enumerate(zip_longest(self.formula.candidates, trials))
+            if each is self.formula or each.score.r2 > -0.05
+        )
+        return tuple(sorted(found, key=lambda each: (each.formula.form.size, -each.formula.score.rmse)))
+
+    def offered(self, choice: bool) -> list[Candidate]:
+        return [each for each in self.candidates if choice or each.chosen]
+
+    def calculator(self, choice: bool) -> Calculator:
+        return Calculator({each.place: each.formula for each in self.offered(choice)}, self.typical)
+
+    @cached_property
+    def typical(self) -> Array:
+        return typical_row(sample_of(self.formula.task.x))
 
     @cached_property
     def verdict(self) -> Verdict:
         return verdict(self.account)
 
+    @cached_property
+    def all_effects(self) -> tuple[Effect, ...]:
+        return by_column(self.account.effects, self.formula, self.account.smoother)
+
     @property
     def effects(self) -> tuple[Effect, ...]:
         """The strongest, without a long tail of flat lines."""
-        effects = self.account.effects
+        effects = self.all_effects
         felt = sum(effect.importance > FLAT * effects[0].importance for effect in effects)
         return effects[: np.clip(min(CURVES_IN_ALL // self.outputs, max(felt, 8)), FEWEST_CURVES, MOST_CURVES)]
 
-    @cached_property
-    def columns(self) -> dict[str, int]:
-        """The strongest inputs and where each is in a row, the strongest first."""
-        return {effect.input: self.data.inputs.index(effect.input) for effect in self.effects[:MOST_COLUMNS]}
+    @property
+    def strongest(self) -> list[Column]:
+        """The columns whose values are shown for a row."""
+        return [self.column(effect.input) for effect in self.effects[:MOST_COLUMNS]]
 
     @cached_property
     def interactions(self) -> tuple[Interaction, ...]:
@@ -100,23 +137,9 @@ class Section:
         """The rows to draw: a random sample, and the three that the formula misses most."""
         return self._sample(self._most_rows)
 
-    @cached_property
-    def exports(self) -> dict[str, str]:
-        found = {"Text": self.formula.with_legend()}
-        for kind, label in EXPORTS.items():
-            try:
-                found[label] = self.formula.export(kind)
-            except PellucidError as refusal:  # such as a formula too long for a cell
-                found[label] = str(refusal)
-        return found
-
     @property
     def _most_rows(self) -> int:
         return int(np.clip(ROWS_IN_ALL // self.outputs, FEWEST_ROWS, MOST_ROWS))
-
-    @cached_property
-    def _short_names(self) -> dict[str, str]:
-        return short_names(self.formula)
 
     @cached_property
     def _order(self) -> Positions:

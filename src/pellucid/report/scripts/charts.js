@@ -7,11 +7,13 @@ const cut = (text, most) => (text.length > most ? text.slice(0, most - 1) + "…
 const tick = (value) => d3.format(value && (Math.abs(value) < 1e-3 || Math.abs(value) >= 1e6) ? ".11~e" : ".9~f")(value);
 const faintness = (count) => Math.max(0.25, Math.min(0.75, 12 / Math.sqrt(count)));
 
-function rowText(data, row) {
-  const { label, x, y, formula } = data.rows;
+const named = (labels, value) => (labels ? cut(labels[value] ?? "other", 24) : shown(value));
+
+function rowText(data, row, formula = data.rows.formula) {
+  const { label, x, y } = data.rows;
   return [
     `Row ${label[row]}`,
-    ...data.inputs.map((name, column) => `${cut(name, 28)}: ${shown(x[column][row])}`),
+    ...data.inputs.map(({ name, labels }, column) => `${cut(name, 28)}: ${named(labels, x[column][row])}`),
     `${data.source} ${cut(data.target, 20)}: ${shown(y[row])}`,
     `formula: ${shown(formula[row])}`,
   ].join("\n");
@@ -22,11 +24,11 @@ function tip(items, x, y, title, pointer = Plot.pointer) {
 }
 
 // Rows as dots that show their values on hover. `x` and `y` are arrays over the rows.
-function dots(data, x, y, fill, rows = d3.range(data.sampled)) {
+function dots(data, x, y, fill, rows = d3.range(data.sampled), formula = undefined) {
   const [across, up] = [(row) => x[row], (row) => y[row]];
   return [
     Plot.dot(rows, { x: across, y: up, r: rows.length > 600 ? 1.9 : 2.5, fill, fillOpacity: faintness(rows.length) }),
-    tip(rows, across, up, (row) => rowText(data, row)),
+    tip(rows, across, up, (row) => rowText(data, row, formula)),
   ];
 }
 
@@ -41,6 +43,10 @@ function diagonal(values) {
 
 function curve(effect, values, options) {
   const x = effect.grid, marker = effect.discrete ? "dot" : undefined;
+  if (effect.labels?.length > 2) {
+    const ring = options.strokeDasharray ? { r: 5.5, strokeWidth: 1.8 } : { r: 3, fill: options.stroke };
+    return Plot.dot(x, { x, y: values, stroke: options.stroke, clip: true, ...ring }); // labels have no order to join them in
+  }
   return Plot.line(x, { x, y: values, strokeWidth: 2, marker, clip: true, ...options });
 }
 
@@ -55,51 +61,60 @@ function gaps({ grid, supported }) {
   return Plot.rectX(found, { x1: (gap) => gap[0], x2: (gap) => gap[1], fill: "currentColor", fillOpacity: 0.08 });
 }
 
+const labelAxis = (labels) => labels && { ticks: d3.range(labels.length), tickFormat: (place) => cut(labels[place], labels.length > 3 ? 9 : 14), inset: 24 };
+
 function inputAxis(effect) {
-  const ticks = effect.discrete && effect.grid.length <= 5 ? { ticks: effect.grid } : {};
-  return { label: effect.input, type: effect.log ? "log" : "linear", inset: effect.discrete ? 8 : 0, ...ticks };
+  const ticks = labelAxis(effect.labels) ?? (effect.discrete && effect.grid.length <= 5 ? { ticks: effect.grid } : {});
+  return { label: effect.name, type: effect.log ? "log" : "linear", inset: effect.discrete ? 8 : 0, ...ticks };
 }
 
-const CHARTS = {
-  fit: (data) => ({
-    shape: 0.68,
-    x: { label: `${data.source} ${data.target}` },
-    y: { label: "formula" },
-    marks: [diagonal(data.rows.y), dots(data, data.rows.y, data.rows.formula, FORMULA)],
-  }),
+const inUnits = (words, { unit }) => (unit ? `${words} (${unit})` : words);
 
-  candidates({ candidates }) {
-    const at = { x: "size", y: "rmse" }, [least, most] = d3.extent(candidates, (each) => each.rmse);
+const agreement = (data, values) => ({
+  shape: 0.68,
+  x: { label: `${data.source} ${data.target}` },
+  y: { label: inUnits("formula", data) },
+  marks: [diagonal(data.rows.y), dots(data, data.rows.y, values, FORMULA, undefined, values)],
+});
+
+const CHARTS = {
+  fit: (data) => agreement(data, data.rows.formula),
+
+  pick: (data) => agreement(data, data.curves[data.picked].rows ?? data.rows.formula),
+
+  candidates({ candidates: all, picked, tried, relative, unit }) {
+    const candidates = all.filter((each) => each.error !== null), label = inUnits(`error ${tried}`, { unit: relative ? "%" : unit });
+    const at = { x: "size", y: "error" }, [least, most] = d3.extent(candidates, (each) => each.error);
     return {
       shape: 0.7,
       x: { label: "size", inset: 8, zero: true },
-      y: { label: "RMSE", inset: 8, insetBottom: 18, ...(least > 0 && most > 30 * least ? { type: "log" } : { zero: true }) },
+      y: { label, inset: 8, insetBottom: 18, ...(least > 0 && most > 30 * least ? { type: "log" } : { zero: true }) },
       marks: [
-        Plot.line(candidates.filter((each, place) => candidates.slice(0, place).every((other) => other.rmse > each.rmse)), { ...at, ...GUIDE, curve: "step-after" }),
+        Plot.line(candidates.filter((each, place) => candidates.slice(0, place).every((other) => other.error > each.error)), { ...at, ...GUIDE, curve: "step-after" }),
         Plot.dot(candidates, { ...at, r: 3.5, fill: "currentColor", fillOpacity: 0.6 }),
-        Plot.dot(candidates, { ...at, filter: "chosen", r: 6, fill: FORMULA }),
-        Plot.text(candidates, { ...at, filter: "chosen", text: () => "chosen", fill: FORMULA, dy: 11, dx: -8, textAnchor: "end" }),
-        tip(candidates, "size", "rmse", (each) => `size ${each.size}\nRMSE ${each.rmse}`),
+        Plot.dot(candidates, { ...at, filter: (each) => each.place === picked, r: 6, fill: FORMULA }),
+        tip(candidates, "size", "error", (each) => `size ${each.size}\n${label}: ${each.error}`),
       ],
     };
   },
 
   effect(data, index) {
-    const effect = data.effects[index], { grid, band, network, formula } = effect;
+    const effect = data.effects[index], { grid, band, network, labels } = effect, formula = data.curves[data.picked].effects[index];
     const text = (_, place) => [
-      `${cut(effect.input, 24)}: ${shown(grid[place])}`,
+      `${cut(effect.name, 24)}: ${named(labels, grid[place])}`,
       `network: ${shown(network[place])}`,
       ...(band ? [`band: ${shown(band[0][place])} to ${shown(band[1][place])}`] : []),
       `formula: ${shown(formula[place])}`,
     ].join("\n");
-    const rug = [...new Set((data.rows.x[index] ?? []).slice(0, data.sampled))];
+    const rug = labels ? [] : [...new Set((data.rows.x[index] ?? []).slice(0, data.sampled))];
+    const shade = band && { x: grid, y1: band[0], y2: band[1], clip: true };
     return {
       shape: 0.8,
       x: inputAxis(effect),
       y: { label: data.target, domain: data.scale },
       marks: [
         gaps(effect),
-        band && Plot.areaY(grid, { x: grid, y1: band[0], y2: band[1], fill: NETWORK, fillOpacity: 0.2, clip: true }),
+        band && (labels ? Plot.ruleX(grid, { ...shade, stroke: NETWORK, strokeOpacity: 0.2, strokeWidth: 12 }) : Plot.areaY(grid, { ...shade, fill: NETWORK, fillOpacity: 0.2 })),
         Plot.ruleX(rug, { y1: data.scale[0], y2: d3.interpolate(...data.scale)(0.035), strokeOpacity: 0.3 }),
         curve(effect, network, { stroke: NETWORK }),
         curve(effect, formula, { stroke: FORMULA, ...DASHED }),
@@ -109,30 +124,30 @@ const CHARTS = {
   },
 
   interaction(data, index) {
-    const pair = data.interactions[index];
+    const pair = data.interactions[index], formula = data.curves[data.picked].interactions[index];
     const curves = (level) => {
       const options = { stroke: `var(--level${level})` };
       const near = (values) => values.map((value, place) => (pair.supported[level][place] ? value : null));
       return [
         curve(pair, pair.network[level], { ...options, opacity: 0.22 }),
-        curve(pair, pair.formula[level], { ...options, opacity: 0.22, strokeWidth: 1.3, ...DASHED }),
+        curve(pair, formula[level], { ...options, opacity: 0.22, strokeWidth: 1.3, ...DASHED }),
         curve(pair, near(pair.network[level]), options),
-        curve(pair, near(pair.formula[level]), { ...options, strokeWidth: 1.3, ...DASHED }),
+        curve(pair, near(formula[level]), { ...options, strokeWidth: 1.3, ...DASHED }),
       ];
     };
     const y = { label: data.target, domain: pair.scale };
     return { shape: 0.7, x: inputAxis(pair), y, marks: d3.range(pair.network.length).map(curves) };
   },
 
-  pattern: (data, _, { along, alongName, alongLog, errors, pattern } = data.residuals) => ({
-    x: { label: alongName, type: alongLog ? "log" : "linear" },
-    y: { label: "error" },
+  pattern: (data, _, { along, alongName, alongLog, alongLabels, errors, pattern } = data.residuals) => ({
+    x: { label: alongName, type: alongLog ? "log" : "linear", ...labelAxis(alongLabels) },
+    y: { label: inUnits("error", data) },
     marks: against(data, along, errors, pattern),
   }),
 
   scatter: (data) => ({
-    x: { label: "the formula's value" },
-    y: { label: "size of error" },
+    x: { label: inUnits("the formula's value", data) },
+    y: { label: inUnits("size of error", data) },
     marks: against(data, data.rows.formula, data.residuals.sizes, data.residuals.scatter),
   }),
 
@@ -144,7 +159,7 @@ const CHARTS = {
 
   order: (data) => ({
     x: { label: "place in the table" },
-    y: { label: "error" },
+    y: { label: inUnits("error", data) },
     marks: against(data, data.residuals.position, data.residuals.errors, data.residuals.order),
   }),
 
@@ -168,9 +183,9 @@ const CHARTS = {
 
   reliance(data) {
     const { picks, rows, weights } = data.reliance, { pick, across, up } = data.chosen;
-    const columns = [...data.rows.x, data.rows.y], names = [...data.inputs, data.target];
+    const columns = [...data.rows.x, data.rows.y], names = [...data.inputs, { name: data.target }];
     const at = { x: (row) => columns[across][row], y: (row) => columns[up][row] };
-    const axis = (column) => ({ label: names[column], inset: 10, type: data.effects[column]?.log && column < data.inputs.length ? "log" : "linear" });
+    const axis = (column) => ({ label: names[column].name, inset: 10, type: data.effects[column]?.log && column < data.inputs.length ? "log" : "linear", ...labelAxis(names[column].labels) });
     const weight = (_, place) => weights[pick][place];
     return {
       shape: 0.7,
@@ -217,7 +232,9 @@ function spaced(ticks, width) {
 
 function plot(kind, data, index, width) {
   const { shape = 0.5, x, y, ...options } = CHARTS[kind](data, index);
-  const height = Math.round(Math.min(Math.max(shape * width, 195), 360));
+  const longest = x.tickFormat ? d3.max(x.ticks, (value) => x.tickFormat(value).length) : 0;
+  const slant = longest && (6.5 * longest + 4) * x.ticks.length > width - 60 ? 4 * longest : 0; // the room that slanted labels take
+  const height = Math.round(Math.min(Math.max(shape * width, 195), 360)) + slant;
   const axis = (scale, length, spacing, drawn, thin = (ticks) => ticks) => ({
     ticks: drawn && thin(ticksOf(drawn, Math.max(length / spacing, 3))),
     grid: true,
@@ -230,12 +247,24 @@ function plot(kind, data, index, width) {
   });
   const draw = (marginLeft, first) => Plot.plot({
     ...options,
-    width, height, marginLeft, marginRight: 12, marginTop: 24, marginBottom: 36,
+    width, height, marginLeft, marginRight: 12, marginTop: 24, marginBottom: 36 + slant,
     style: { fontSize: "11.5px" },
-    x: { ...axis(x, width, 85, first?.scale("x"), (ticks) => spaced(ticks, width - marginLeft - 12)), labelAnchor: "center" },
+    x: { ...axis(x, width, 85, first?.scale("x"), (ticks) => spaced(ticks, width - marginLeft - 12)), labelAnchor: "center", tickRotate: slant && -45 },
     y: axis(y, height, 50, first?.scale("y")),
   });
   // The ticks depend on the scales, and the margin on the ticks. Only a first drawing shows the scales.
-  const first = draw(40), longest = d3.max(axis(y, height, 50, first.scale("y")).ticks, (value) => tick(value).length);
-  return draw(Math.max(14 + 7 * (longest ?? 0), 30), first);
+  const first = draw(40), { ticks, tickFormat } = axis(y, height, 50, first.scale("y"));
+  return draw(Math.max(14 + 7 * (d3.max(ticks, (value) => tickFormat(value).length) ?? 0), 30), first);
+}
+
+// Drops each label that would touch an earlier one of its kind. Only a chart on the page has sizes to compare.
+function thinLabels(svg) {
+  for (const group of svg.querySelectorAll('[aria-label$="tick label"], [aria-label=text]')) {
+    const kept = [];
+    for (const [label, box] of Array.from(group.children, (each) => [each, each.getBoundingClientRect()])) {
+      const touches = (other) => box.left < other.right + 3 && other.left < box.right + 3 && box.top < other.bottom - 2 && other.top < box.bottom - 2;
+      if (kept.some(touches)) label.remove();
+      else kept.push(box);
+    }
+  }
 }

@@ -1,9 +1,10 @@
-// Draws each chart when it first has a width, and wires up picking, tabs and copying.
+// Draws each chart when it first has a width, fits equations and tables to theirs, and wires up tabs and copying.
 
 function outputData(article) {
   const data = Object.assign({}, ...Array.from(article.querySelectorAll("script"), (part) => JSON.parse(part.textContent)));
   const { rows, more } = data;
   data.sampled = rows.y.length;
+  data.picked = data.candidates?.find((each) => each.chosen).place;
   if (more) {
     for (const name of ["label", "y", "formula"]) rows[name].push(...more[name]);
     rows.x.forEach((column, index) => column.push(...more.x[index]));
@@ -13,47 +14,21 @@ function outputData(article) {
 
 function draw(holder, data) {
   holder.replaceChildren(plot(holder.dataset.chart, data, Number(holder.dataset.index), holder.clientWidth));
-}
-
-function wirePicking(panel, data) {
-  const { picks, rows, weights, effective, predicted, interval } = data.reliance, { label, x, y } = data.rows;
-  const holder = panel.querySelector(".chart"), names = [...data.inputs, data.target];
-  const [pick, across, up] = panel.querySelectorAll("select");
-  pick.append(...picks.map((row, place) => new Option(label[row], place)));
-  for (const select of [across, up]) select.append(...names.map((name, column) => new Option(name, column)));
-  [pick.value, up.value] = [picks.length >> 1, names.length - 1];
-
-  function update() {
-    const place = Number(pick.value), columns = d3.range(Math.min(data.inputs.length, 3));
-    data.chosen = { pick: place, across: Number(across.value), up: Number(up.value) };
-    panel.querySelector(".reading").textContent =
-      `For row ${label[picks[place]]} the network predicts ${shown(predicted[place])}. A new measurement should fall ` +
-      `between ${shown(interval[0][place])} and ${shown(interval[1][place])}, 19 times in 20. ` +
-      `The prediction is as steady as an average of about ${effective[place]} row${effective[place] === 1 ? "" : "s"}.`;
-    const table = d3.select(panel).select("table").html("");
-    const heads = ["Row", "Weight", ...columns.map((column) => names[column]), data.target];
-    table.append("thead").append("tr").selectAll().data(heads).join("th").attr("title", String).text((name) => cut(name, 10));
-    table.append("tbody").selectAll().data(rows[place]).join("tr").selectAll()
-      .data((row, rank) => [label[row], ...[weights[place][rank], ...columns.map((column) => x[column][row]), y[row]].map(shown)])
-      .join("td").text(String);
-    if (holder.drawnAt) draw(holder, data);
-  }
-
-  // The nearest dot, found here because a finger does not hover first. Capturing keeps Plot from pinning its tip.
-  holder.addEventListener("pointerdown", (event) => event.stopPropagation(), true);
-  holder.addEventListener("click", (event) => {
-    const svg = holder.firstChild, [left, top] = d3.pointer(event, svg), columns = [...x, y];
-    const [toLeft, toTop] = [svg.scale("x").apply, svg.scale("y").apply];
-    pick.value = d3.minIndex(picks, (row) => Math.hypot(toLeft(columns[across.value][row]) - left, toTop(columns[up.value][row]) - top));
-    update();
-  });
-  panel.addEventListener("change", update);
-  update();
+  thinLabels(holder.firstChild);
 }
 
 function fitEquation(equation) {
   const inner = equation.firstElementChild, em = parseFloat(getComputedStyle(inner).fontSize);
   inner.style.setProperty("--widest", (d3.max(inner.querySelectorAll("math"), (term) => term.getBoundingClientRect().width) / em) * 1.03);
+}
+
+function fitTable(holder) {
+  const table = holder.firstElementChild;
+  table.classList.remove("stacked");
+  if (holder.scrollWidth <= holder.clientWidth || !table.tHead) return;
+  const names = Array.from(table.tHead.rows[0].cells).flatMap((cell) => Array(cell.colSpan).fill(cell.textContent));
+  for (const cell of table.querySelectorAll("td")) cell.dataset.column = names[cell.cellIndex];
+  table.classList.add("stacked");
 }
 
 function watch(elements, act) {
@@ -74,21 +49,23 @@ function watch(elements, act) {
 for (const article of document.querySelectorAll("article")) {
   const data = outputData(article);
   if (data.reliance) wirePicking(article.querySelector(".reliance"), data);
+  if (data.candidates) wireChoice(article.querySelector(".follows"), data);
   watch(article.querySelectorAll(".chart"), (holder) => draw(holder, data));
 }
 watch(document.querySelectorAll(".equation"), fitEquation);
+watch(document.querySelectorAll(".scroll"), fitTable);
 
 for (const exports of document.querySelectorAll(".exports")) {
-  const tabs = exports.querySelectorAll(".tabs button"), texts = exports.querySelectorAll("pre");
+  const tabs = exports.querySelectorAll(".tabs button"), texts = exports.querySelectorAll("[data-format]");
   tabs.forEach((tab, chosen) => tab.addEventListener("click", () => {
     tabs.forEach((other, index) => other.setAttribute("aria-pressed", index === chosen));
-    texts.forEach((text, index) => (text.hidden = index !== chosen));
+    texts.forEach((text) => (text.hidden = text.dataset.format !== tab.textContent));
   }));
 }
 
 for (const button of document.querySelectorAll(".copy")) {
   button.addEventListener("click", async () => {
-    const text = button.parentElement.querySelector("pre:not([hidden])");
+    const text = button.parentElement.querySelector("pre");
     try {
       await navigator.clipboard.writeText(text.textContent);
       button.textContent = "Copied";
@@ -99,3 +76,18 @@ for (const button of document.querySelectorAll(".copy")) {
     setTimeout(() => (button.textContent = "Copy"), 1500);
   });
 }
+
+// MathML copies as bare characters, without its roots, powers and fractions. So an equation copies as formula text.
+document.addEventListener("copy", (event) => {
+  const selection = getSelection();
+  if (selection.isCollapsed) return;
+  const range = selection.getRangeAt(0), common = range.commonAncestorContainer;
+  const whole = (common.closest ? common : common.parentElement).closest(".equation"), copy = document.createElement("div");
+  copy.append(whole ? whole.cloneNode() : range.cloneContents());
+  if (!copy.querySelector(".equation")) return;
+  for (const equation of copy.querySelectorAll(".equation")) equation.replaceWith(equation.dataset.text);
+  document.body.append(copy); // only on the page does it have lines, and lose its hidden parts
+  event.clipboardData.setData("text/plain", whole?.dataset.text ?? copy.innerText.trim());
+  copy.remove();
+  event.preventDefault();
+});
