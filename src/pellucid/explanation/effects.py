@@ -115,6 +115,15 @@ def with_each_label(row: Array, inputs: Sequence[str], column: str) -> Array:
     return points
 
 
+def flag_labels(name: str, inputs: tuple[str, ...]) -> tuple[str, ...]:
+    """What an indicator's 0 and 1 stand for, with the column's other indicators at 0. Empty for any other input."""
+    if not isinstance(name, Indicator):
+        return ()
+    marked = {each.label for each in label_sources(inputs)[name.column] if isinstance(each, Indicator)}
+    others = [label for label in name.labels if label not in marked]
+    return others[0] if len(others) == 1 else "others", name.label
+
+
 def common_scale(effects: Sequence[Any], targets: Array) -> tuple[float, float]:
     """Limits that hold all the curves and bands, so that steeper means stronger, but no wild swing away from rows."""
     curves = np.concatenate([curve.ravel() for effect in effects for curve in (effect.network, effect.formula)])

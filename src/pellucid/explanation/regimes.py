@@ -15,7 +15,7 @@ from pellucid.formulas.formula import Formula
 from pellucid.formulas.rounding import tidied
 
 MOST_REGIMES, MOST_DECIDING, LARGEST = 5, 3, 40  # past these, a table of cases is harder to read than the formula
-GRID = 20_001
+GRID = 2001
 
 
 @dataclass(frozen=True)
@@ -55,14 +55,21 @@ def _along(formula: Formula, switches: list[Call], name: str) -> list[Regime]:
     index, grid = formula.inputs.index(name), np.linspace(*formula.ranges[name], GRID)
     column = formula.task.x[:, index]
     grid = np.unique(np.r_[grid, sample_of(column[:, None])[:, 0]])  # rows may crowd into one step of an even grid
-    choices = np.column_stack([_choice(node, {name: grid}, len(grid)) for node in switches])
-    starts = np.flatnonzero(np.r_[True, (choices[1:] != choices[:-1]).any(1)])
+
+    def changes(points: Array) -> tuple[np.ndarray, np.ndarray]:
+        choices = np.column_stack([_choice(node, {name: points}, len(points)) for node in switches])
+        return choices, np.flatnonzero(np.r_[True, (choices[1:] != choices[:-1]).any(1)])
+
+    finer = (np.linspace(grid[start - 1], grid[start], GRID) for start in changes(grid)[1][1 : 2 * MOST_REGIMES])
+    grid = np.unique(np.concatenate([grid, *finer]))
+    choices, starts = changes(grid)
     cases = [(_resolved(formula.printed, dict(zip(switches, choices[start], strict=True))), start) for start in starts]
+    cases = [case for case, width in zip(cases, np.diff([*starts, len(grid)]), strict=True) if width > 1]  # not ties
     runs = [next(run) for _, run in groupby(cases, lambda case: case[0])]
-    ends = [*(grid[start] for _, start in runs), grid[-1]]
+    ends = [grid[0], *(grid[start] for _, start in runs[1:]), grid[-1]]
     counts = np.histogram(column, ends)[0]
     return [
-        Regime(expression, {name: (ends[place], ends[place + 1])}, int(counts[place]))
+        Regime(expression, {name: (float(ends[place]), float(ends[place + 1]))}, int(counts[place]))
         for place, (expression, _) in enumerate(runs)
     ]
 

@@ -102,6 +102,8 @@ def _scatter(errors: Array, predicted: Array) -> Check:
         f"{number(places[means.argmax()])}. One figure does not describe it everywhere."
         if uneven
         else f"The average error stays between {least} and {most}."
+        if means.max() <= SCATTER_RATIO * means.min()
+        else f"The average error lies between {least} and {most}, which chance could give with these rows."
     )
     return Check(not uneven, finding, (places, means))
 

@@ -52,8 +52,9 @@ def suspects(smoother: Smoother, formula: Formula | None = None) -> Suspects:
         table["outlier"] = slips | (table.outlier & _missed_alike(formula, table.expected.to_numpy(), slips))
     sizes = table.studentised.abs()
     worst = np.r_[sizes[slips].nlargest(MOST_LISTED).index, sizes[table.outlier & ~slips].nlargest(MOST_LISTED).index]
-    listed = pd.unique(np.r_[worst, table.cook.nlargest(MOST_INFLUENTIAL).index]).astype(int)
     outliers, dominant = int(table.outlier.sum()), int(table.dominant.sum())
+    influential = table.cook.nlargest(min(max(dominant, MOST_INFLUENTIAL), MOST_LISTED)).index
+    listed = pd.unique(np.r_[worst, influential]).astype(int)
     findings = [
         f"{_rows(outliers)} {'lie' if outliers > 1 else 'lies'} further from the fit than noise explains.",
         f"{_rows(dominant)} {'each steer' if dominant > 1 else 'steers'} it alone.",

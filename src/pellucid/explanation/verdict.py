@@ -1,13 +1,14 @@
 """Whether to use the formula, in plain words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, Protocol
 
 import numpy as np
 
 from pellucid.checks import Checks, Concern, Note, has
-from pellucid.display import counted, listed, number
+from pellucid.display import PURE_UNITS, counted, listed, number
 from pellucid.explanation.poles import pole_beyond
 from pellucid.explanation.residuals import Residuals
 from pellucid.explanation.trials import Trial, Tried, fitted_rows, slips_of
@@ -148,32 +149,34 @@ def _reason(account: Graded) -> str:
             "Whether either is true to life needs measured rows."
         )
     formula = account.trials["formula"]
-    sentences = [_misses(formula, account.trials["network"])]
+    unit = account.formula.units.get(account.formula.target, "")
+    size = partial(_size, "" if unit in PURE_UNITS else unit)
+    sentences = [_misses(formula, account.trials["network"], size)]
     if formula.with_slips is not None:
         sentences.append(f"Counting the slips among those rows, its RMSE is {number(formula.with_slips.rmse)}.")
     if own := account.trials.get("formula, new series"):
         rival = account.trials.get("network, new series")
-        beside = f", and the network by {_size(rival, rival.graded.rmse)}" if rival else ""
+        beside = f", and the network by {size(rival, rival.graded.rmse)}" if rival else ""
         sentences.append("Rows that differ in only one input form a series.")
-        sentences.append(f"On a new series it misses by {_size(own, own.graded.rmse)}{beside}.")
+        sentences.append(f"On a new series it misses by {size(own, own.graded.rmse)}{beside}.")
     if account.formula.approximate and formula.score.r2 < TO_ROUNDING:
         sentences.append("It is a curve that fits, not a law: read no meaning into its form.")
     return " ".join(sentences)
 
 
-def _misses(formula: Trial, network: Trial) -> str:
+def _misses(formula: Trial, network: Trial, size: Callable[[Trial, float], str]) -> str:
     """The RMSE is a typical miss only if a few large ones do not make it."""
     sizes, error = formula.misses, formula.graded.rmse
     middle, reach = np.quantile(sizes, [0.5, 0.95], method="higher")
-    beside = f" (the network by {_size(network, network.graded.rmse)})" if error > network.graded.rmse else ""
-    within = f"{'19 in 20 of its misses were' if len(sizes) >= 20 else 'every miss was'} within {_size(formula, reach)}"
+    beside = f" (the network by {size(network, network.graded.rmse)})" if error > network.graded.rmse else ""
+    within = f"{'19 in 20 of its misses were' if len(sizes) >= 20 else 'every miss was'} within {size(formula, reach)}"
     if not reach < 1.2 * error or len(sizes) < 20:
-        return f"It typically misses by {_size(formula, error)}{beside}, and {within}."
+        return f"It typically misses by {size(formula, error)}{beside}, and {within}."
     return (
-        f"It typically misses by {_size(formula, middle)}, and {within}. A few of up to "
-        f"{_size(formula, formula.graded.worst)} raise its RMSE to {_size(formula, error)}."
+        f"It typically misses by {size(formula, middle)}, and {within}. A few of up to "
+        f"{size(formula, formula.graded.worst)} raise its RMSE to {size(formula, error)}."
     )
 
 
-def _size(trial: Trial, error: float) -> str:
-    return f"{number(100 * error)}%" if trial.relative else number(error)
+def _size(unit: str, trial: Trial, error: float) -> str:
+    return f"{number(100 * error)}%" if trial.relative else f"{number(error)} {unit}".rstrip()

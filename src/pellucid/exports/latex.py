@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from pellucid.data.categories import Indicator
-from pellucid.display import error_digits, number
+from pellucid.display import error_digits, number, without_unit
 from pellucid.exports.program import WEIGHTED, Input, Layer, Lookup, Program, Stage, Table, place
 from pellucid.expressions.functions import CONDITIONS
 from pellucid.expressions.latex import Latex, escaped
@@ -167,7 +167,11 @@ def _unit(text: str) -> str:
 
 
 def _symbol(program: Program, name: str) -> str:
-    return _portable(Latex().symbol(program.short_names[name]))
+    """Without a unit that the name ends in, which the list under the equations states."""
+    units, names = program.known_units, program.short_names
+    stem = without_unit(names[name], units.get(name))
+    taken = [*(without_unit(names[each], units.get(each)) for each in names), *(each.name for each in program.tables)]
+    return _portable(Latex().symbol(stem if taken.count(stem) == 1 else names[name]))
 
 
 def _long_name(program: Program, name: str) -> str:

@@ -1,6 +1,6 @@
 """What all plots share: their Axes, their colours, and labels in which a column's name is never read as TeX."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import matplotlib.pyplot as plt
@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.text import Text
 
 from pellucid.data.columns import find_column
-from pellucid.display import quoted
+from pellucid.display import quoted, with_unit
 from pellucid.errors import PellucidError
 from pellucid.outputs import ByOutput
 
@@ -21,9 +21,10 @@ def axes(ax: Axes | None) -> Axes:
     return plt.subplots(layout="constrained")[1] if ax is None else ax
 
 
-def label(ax: Axes, across: str, up: str) -> Axes:
-    ax.set_xlabel(across, **LITERAL)
-    ax.set_ylabel(up, **LITERAL)
+def label(ax: Axes, across: str, up: str, units: Mapping[str, str] | None = None) -> Axes:
+    """A column's name gets its unit."""
+    ax.set_xlabel(with_unit(across, (units or {}).get(across)), **LITERAL)
+    ax.set_ylabel(with_unit(up, (units or {}).get(up)), **LITERAL)
     return ax
 
 

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from pellucid.data.columns import Array
-from pellucid.display import quoted
+from pellucid.display import number, quoted, with_unit
 from pellucid.errors import PellucidError
-from pellucid.explanation.effects import Effect, sample_of, typical_row
+from pellucid.explanation.effects import Effect, flag_labels, sample_of, typical_row
 from pellucid.explanation.results import Account
 from pellucid.expressions.evaluation import evaluate
 from pellucid.expressions.parser import parse_equation
@@ -17,7 +17,7 @@ from pellucid.expressions.tree import Symbol
 from pellucid.formulas.formula import Formula
 from pellucid.formulas.taylor.doubt import as_function
 from pellucid.formulas.taylor.polynomial import Polynomial
-from pellucid.plots.axes import FORMULA, GUIDE, NETWORK, axes, label, legend, one, position
+from pellucid.plots.axes import FORMULA, GUIDE, LITERAL, NETWORK, axes, label, legend, one, position
 from pellucid.relu.model import CompiledNetwork
 
 POINTS, ERROR_POINTS, MOST_EFFECTS = 400, 8000, 8
@@ -27,16 +27,19 @@ def effects(explanation: Any, input: str | None = None, ax: Axes | None = None) 
     """One input's curve by network and formula, with its band. Without `input`, the strongest inputs together."""
     account = one(explanation, Account, "explain")
     by_name, target = {effect.input: effect for effect in account.effects}, account.formula.target
+    units = account.formula.units
     if input is not None or len(by_name) == 1:
-        return _effect(account.effects[position(input, list(by_name))], target, axes(ax))
+        return _effect(account.effects[position(input, list(by_name))], account.formula, axes(ax))
     ax, entries = axes(ax), []
     for effect in account.effects[:MOST_EFFECTS]:
         share = (effect.grid - effect.grid[0]) / (np.ptp(effect.grid) or 1)
         (line,) = ax.plot(share, effect.network, marker="o" if effect.discrete else None, markersize=3)
         ax.plot(share, effect.formula, "--", color=line.get_color(), linewidth=1)
-        entries.append((line, f"{effect.input}, {effect.grid[0]:.4g} to {effect.grid[-1]:.4g}"))
+        ends = flag_labels(effect.input, account.formula.inputs) or [number(end, 4) for end in effect.grid[[0, -1]]]
+        name = with_unit(getattr(effect.input, "column", effect.input), units.get(effect.input))
+        entries.append((line, f"{name}, {ends[0]} to {ends[1]}"))
     legend(ax, entries, title="network; formula dashed", title_fontsize="small")
-    return label(ax, "share of each input's range", target)
+    return label(ax, "share of each input's range", target, units)
 
 
 def extrapolation(
@@ -71,7 +74,7 @@ def extrapolation(
         entries.append((band, "what the rows leave in doubt"))
         ax.set_ylim(heights)
     legend(ax, entries)
-    return label(ax, formula.inputs[column], formula.target)
+    return label(ax, formula.inputs[column], formula.target, formula.units)
 
 
 def derivative(
@@ -98,7 +101,9 @@ def derivative(
     if truth is not None:
         entries.append((ax.plot(grid, as_function(truth, inputs)(points), "--", color=FORMULA)[0], "true"))
     legend(ax, entries)
-    return label(ax, inputs[column], polynomial.target + ("" if name == "f" else f": derivative in {name}"))
+    return label(
+        ax, inputs[column], polynomial.target + ("" if name == "f" else f": derivative in {name}"), polynomial.units
+    )
 
 
 def compiled_error(network: CompiledNetwork, formula: Any, input: str | None = None, ax: Axes | None = None) -> Axes:
@@ -125,7 +130,7 @@ def compiled_error(network: CompiledNetwork, formula: Any, input: str | None = N
     return label(ax, inputs[column], "network − formula")
 
 
-def _effect(effect: Effect, target: str, ax: Axes) -> Axes:
+def _effect(effect: Effect, formula: Formula, ax: Axes) -> Axes:
     style: dict[str, Any] = {"marker": "o" if effect.discrete else None, "markersize": 3}
     entries: list[tuple[Any, str]] = [
         (ax.plot(effect.grid, effect.network, color=NETWORK, **style)[0], "network"),
@@ -140,8 +145,10 @@ def _effect(effect: Effect, target: str, ax: Axes) -> Axes:
         entries.append((gaps, "no rows near"))
     if effect.logarithmic:
         ax.set_xscale("log")
+    if flags := flag_labels(effect.input, formula.inputs):
+        ax.set_xticks([0, 1], flags, **LITERAL)
     legend(ax, entries)
-    return label(ax, effect.input, target)
+    return label(ax, getattr(effect.input, "column", effect.input), formula.target, formula.units)
 
 
 def _sweep(x: Array, column: int, low: float, high: float) -> tuple[Array, Array]:

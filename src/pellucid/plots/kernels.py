@@ -10,6 +10,7 @@ from matplotlib.colors import CenteredNorm
 from matplotlib.ticker import MaxNLocator
 
 from pellucid.data.columns import Array, Positions
+from pellucid.display import number
 from pellucid.errors import PellucidError
 from pellucid.explanation.rows import suspects
 from pellucid.kernels.results import Smoother
@@ -36,9 +37,9 @@ def kernel(smoother: Smoother, at: Any, input: str | None = None, ax: Axes | Non
         order = rows[np.argsort(data.x[rows, column], kind="stable")]
         (line,) = ax.plot(data.x[order, column], weights[order], marker="o", markersize=3, linestyle=style)
         ax.axvline(point[column], color=line.get_color(), linestyle=":", linewidth=1)
-        entries.append((line, f"at {data.inputs[column]} = {point[column]:.4g}"))
+        entries.append((line, f"at {data.inputs[column]} = {number(point[column], 4)}"))
     legend(ax, entries)
-    return label(ax, data.inputs[column], "weight of the row")
+    return label(ax, data.inputs[column], "weight of the row", data.units)
 
 
 def kernel_map(smoother: Smoother, at: Any, inputs: Sequence[str] | None = None, ax: Axes | None = None) -> Axes:
@@ -68,7 +69,7 @@ def kernel_map(smoother: Smoother, at: Any, inputs: Sequence[str] | None = None,
             drawn = ax.scatter(x[order], y[order], 22, weights[order], edgecolors="0.7", linewidths=0.3, **colours)
         ax.plot(*points[0, columns], "k+", markersize=12)
         ax.figure.colorbar(drawn, ax.inset_axes(COLOUR_BAR), label="weight of the row")
-    return label(ax, *(data.inputs[column] for column in columns))
+    return label(ax, data.inputs[columns[0]], data.inputs[columns[1]], data.units)
 
 
 def smoother_matrix(smoother: Smoother, order_by: str | None = None, ax: Axes | None = None) -> Axes:
@@ -84,7 +85,7 @@ def smoother_matrix(smoother: Smoother, order_by: str | None = None, ax: Axes | 
     ax.figure.colorbar(image, ax.inset_axes(COLOUR_BAR), label="weight", extend="both")
     ticks = np.unique(np.linspace(0, len(rows) - 1, 5).round().astype(int))
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_ticks(ticks, [f"{value:.3g}" for value in key[rows[ticks]]])
+        axis.set_ticks(ticks, [number(value) for value in key[rows[ticks]]])
     return label(ax, f"measured row, by {name}", f"predicted row, by {name}")
 
 

@@ -4,6 +4,7 @@ from base64 import b64encode
 from hashlib import sha256
 from importlib.metadata import version
 from importlib.resources import files
+from math import inf
 
 from markupsafe import Markup
 
@@ -16,6 +17,7 @@ from pellucid.report.repeating import python_call
 from pellucid.report.sections import Section
 
 MOST_BYTES = 1_950_000
+LARGEST_TO_PICK = (inf, 100, 30, 0)  # the size of a candidate that can be picked, besides the chosen one
 OPEN_SECTIONS = 2  # with more outputs, each one's details start folded
 
 
@@ -53,11 +55,13 @@ def page(explanation: Explanation, title: str | None = None, command: str | None
             room += needed
             break
         parts.append(part)
-    choice = True  # of candidates, until that takes more than an output's share of the room
+    limits = list(LARGEST_TO_PICK)  # the next applies once an output would take more than its share of the room
     for place, (section, part) in enumerate(zip(sections, parts, strict=False)):
-        details = render("details.html", **context, section=section, payload=payload, choice=choice)
-        if choice and _size(details) > room / (len(parts) - place):
-            choice, details = False, render("details.html", **context, section=section, payload=payload, choice=False)
+        while True:
+            details = render("details.html", **context, section=section, payload=payload, largest=limits[0])
+            if len(limits) == 1 or _size(details) <= room / (len(parts) - place):
+                break
+            del limits[0]
         if (room := room - _size(details)) < 0:
             break
         part["details"] = details

@@ -10,6 +10,7 @@ from pellucid.exports.excel import cells_read
 from pellucid.exports.lowering import lower
 from pellucid.formulas.formula import Formula
 from pellucid.numerics.scores import Score
+from pellucid.report.rendering import shared_digits
 
 EXPORTS = {"excel": "Excel", "python": "Python", "c": "C", "matlab": "MATLAB", "latex": "LaTeX"}
 LONGEST_EXPORT = 60_000  # characters, which only a table of very many labels passes
@@ -33,6 +34,11 @@ class Candidate:
     @cached_property
     def regimes(self) -> tuple[Regime, ...]:
         return regimes(self.formula)
+
+    @property
+    def regime_digits(self) -> int:
+        """The same for all, so that one regime starts at the number where the last one ended."""
+        return 3 + max(1, *(shared_digits(ends) for regime in self.regimes for ends in regime.limits.values()))
 
     @cached_property
     def cells(self) -> dict[str, str]:

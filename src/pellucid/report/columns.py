@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from pellucid.data.categories import Indicator
 from pellucid.data.columns import Array
 from pellucid.data.labels import label_sources
 from pellucid.display import PURE_UNITS, with_unit, without_unit
@@ -59,15 +58,6 @@ def used_columns(formula: Formula) -> list[Column]:
 
 def source(name: str) -> str:
     return getattr(name, "column", name)
-
-
-def flag_labels(name: str, inputs: tuple[str, ...]) -> tuple[str, ...]:
-    """What an indicator's 0 and 1 stand for, with the column's other indicators at 0. Empty for any other input."""
-    if not isinstance(name, Indicator):
-        return ()
-    marked = {each.label for each in label_sources(inputs)[name.column] if isinstance(each, Indicator)}
-    others = [label for label in name.labels if label not in marked]
-    return others[0] if len(others) == 1 else "others", name.label
 
 
 def short_names(formula: Formula) -> dict[str, str]:

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pellucid.data.columns import Array, Positions
-from pellucid.explanation.effects import Effect, common_scale, points_of
+from pellucid.explanation.effects import Effect, common_scale, flag_labels, points_of
 from pellucid.explanation.interactions import Interaction
 from pellucid.explanation.residuals import Residuals
 from pellucid.report.candidates import Candidate
-from pellucid.report.columns import LONGEST_LABEL, flag_labels
+from pellucid.report.columns import LONGEST_LABEL
 from pellucid.report.rendering import clipped, shared_digits
 from pellucid.report.sections import Section
 
@@ -26,21 +27,20 @@ def summary(section: Section) -> dict[str, Any]:
     }
 
 
-def details(section: Section, choice: bool) -> dict[str, Any]:
+def details(section: Section, largest: float) -> dict[str, Any]:
     """Rows here go by their place in the summary's rows, which `more` extends by those that a panel names."""
     formula, suspects, reliance = section.formula, section.suspects, section.reliance
     named = [] if suspects is None or reliance is None else [suspects.listed, reliance.picks, reliance.rows.ravel()]
     more = np.setdiff1d(np.concatenate([section.sample, *named]), section.sample)
-    drawn, calculator = np.r_[section.sample, more], section.calculator(choice)
+    drawn, calculator = np.r_[section.sample, more], section.calculator(largest)
     record: dict[str, Any] = {
         "more": _rows(section, more),
         "sampled": len(section.sample),
         "candidates": [_candidate(each) for each in section.candidates],
         "tried": "on new rows" if all(each.trial for each in section.candidates) else "on the fitted rows",
         "relative": all(each.relative for each in section.candidates),
-        "curves": {each.place: _curves(section, each) for each in section.offered(choice)},
+        "curves": {each.place: _curves(section, each) for each in section.offered(largest)},
         "calculator": calculator.record() if calculator.fits else None,
-        "scale": common_scale(section.effects, formula.task.targets),
         "effects": [_effect(section, effect) for effect in section.effects],
         "interactions": [_interaction(section, each) for each in section.interactions],
     }
@@ -82,14 +82,17 @@ def _candidate(each: Candidate) -> dict[str, Any]:
 
 
 def _curves(section: Section, candidate: Candidate) -> dict[str, Any]:
-    def values(points: Array) -> list[float | None]:
-        return _numbers(candidate.formula.form.values(points, inputs))
+    def values(points: Array) -> Array:
+        return candidate.formula.form.values(points, inputs)
 
-    inputs = section.formula.inputs
+    inputs, task = section.formula.inputs, section.formula.task
+    effects = [replace(each, formula=values(points_of(each, section.typical, inputs))) for each in section.effects]
+    pairs = [replace(each, formula=np.array(list(map(values, each.points)))) for each in section.interactions]
     return {
-        "rows": None if candidate.chosen else values(section.formula.task.x[section.sample]),
-        "effects": [values(points_of(effect, section.typical, inputs)) for effect in section.effects],
-        "interactions": [list(map(values, each.points)) for each in section.interactions],
+        "rows": None if candidate.chosen else _numbers(values(task.x[section.sample])),
+        "effects": [_numbers(each.formula) for each in effects],
+        "scale": common_scale(effects, task.targets),
+        "interactions": [(list(map(_numbers, each.formula)), common_scale([each], task.targets)) for each in pairs],
     }
 
 
@@ -108,7 +111,6 @@ def _effect(section: Section, effect: Effect) -> dict[str, Any]:
 
 def _interaction(section: Section, each: Interaction) -> dict[str, Any]:
     return _effect(section, each.effect) | {
-        "scale": common_scale([each], section.formula.task.targets),
         "network": [_numbers(curve) for curve in each.network],
         "supported": each.supported.astype(int).tolist(),
         "band": None,

@@ -13,9 +13,10 @@ from markupsafe import Markup
 from pellucid import display
 from pellucid.checks import Concern
 from pellucid.display import counted, listed, naturally, with_unit
+from pellucid.explanation.effects import flag_labels
 from pellucid.formulas.formula import Formula
 from pellucid.numerics.scores import r2_text
-from pellucid.report.columns import columns, flag_labels, used_columns
+from pellucid.report.columns import columns, used_columns
 from pellucid.report.typesetting import equation, part, shows_errors
 
 LONGEST_TEXT = 2000  # characters of any one name or sentence

@@ -78,11 +78,11 @@ class Section:
         )
         return tuple(sorted(found, key=lambda each: (each.formula.form.size, -each.formula.score.rmse)))
 
-    def offered(self, choice: bool) -> list[Candidate]:
-        return [each for each in self.candidates if choice or each.chosen]
+    def offered(self, largest: float) -> list[Candidate]:
+        return [each for each in self.candidates if each.chosen or each.formula.form.size <= largest]
 
-    def calculator(self, choice: bool) -> Calculator:
-        return Calculator({each.place: each.formula for each in self.offered(choice)}, self.typical)
+    def calculator(self, largest: float) -> Calculator:
+        return Calculator({each.place: each.formula for each in self.offered(largest)}, self.typical)
 
     @cached_property
     def typical(self) -> Array:

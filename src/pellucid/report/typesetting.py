@@ -12,16 +12,17 @@ from markupsafe import Markup
 from pellucid.data.categories import Indicator
 from pellucid.display import PLAIN_DECADES, error_digits, number
 from pellucid.expressions.mathml import MathML
-from pellucid.expressions.printing import ATOM, PRODUCT, text
-from pellucid.expressions.tree import ZERO, Expression, Symbol, add, call, substitute
+from pellucid.expressions.printing import ATOM, POWER, PRODUCT, text
+from pellucid.expressions.tree import ZERO, Call, Expression, Symbol, add, call, substitute
 from pellucid.formulas.formula import Formula
 from pellucid.formulas.terms import SUM, columns_of, outline
 from pellucid.report.columns import short_names
 
 NARROW = 28  # characters that a phone holds side by side
 LONG = 40  # the size from which an approximation is set out in parts, and its errors are left to the table
-OPEN, CLOSE = '<math displaystyle="true">', "</math>"
+OPEN, CLOSE = "<math>", "</math>"
 BREAK, START, END = f"{CLOSE}<wbr>{OPEN}", f'{CLOSE}<span class="term">{OPEN}', f"{CLOSE}</span>{OPEN}"
+LEFT, RIGHT = (f'<mo class="outer" stretchy="false">{bracket}</mo>' for bracket in "()")  # around a wide part
 HTML = re.compile("</?(?:math|span|wbr)[^>]*>")
 
 
@@ -35,7 +36,7 @@ class _Typesetter(MathML):
 
     def __init__(self, formula: Formula, numbers: Mapping[str, tuple[str, int]] | None = None) -> None:
         self._short, self._numbers, self._labelled = short_names(formula), numbers or {}, formula.form.labelled
-        self._flags = {name: name for name in formula.inputs if isinstance(name, Indicator)}
+        self._flags = {str(name): name for name in formula.inputs if isinstance(name, Indicator)}
 
     def terms(self, expression: Expression) -> list[str]:
         terms = super().terms(expression)
@@ -61,15 +62,15 @@ class _Typesetter(MathML):
             return super().function("ln" if name == "log" else name, list(map(_joined, arguments)))
         parts = [START + argument + "<mo>,</mo>" + END for argument in arguments[:-1]]
         inner = "".join([*parts, START + arguments[-1] + END if parts else arguments[-1]])
-        return _around(f"<mi>{'ln' if name == 'log' else name}</mi>{_fixed('(')}", inner, _fixed(")"))
+        return _around(f"<mi>{'ln' if name == 'log' else name}</mi>{LEFT}", inner, RIGHT)
 
     def brackets(self, inner: str) -> str:
         """Browsers leave room for a bracket's largest size, unless told that it will not grow."""
         if not _is_narrow(inner):
-            return _around(_fixed("("), inner, _fixed(")"))
+            return _around(LEFT, inner, RIGHT)
         if re.search("<mfrac|<munder|<msqrt|<msup", inner):
             return super().brackets(_joined(inner))
-        return f"<mrow>{_fixed('(')}{_joined(inner)}{_fixed(')')}</mrow>"
+        return f'<mrow><mo stretchy="false">(</mo>{_joined(inner)}<mo stretchy="false">)</mo></mrow>'
 
     def quotient(self, above: str, below: str) -> str:
         above = above.replace("munder>", "mover>")  # which keeps errors away from the bar
@@ -81,8 +82,9 @@ class _Typesetter(MathML):
         exponent = exponent.replace("munder>", "mover>")
         if not _is_narrow(exponent):
             return base + _block("exponent", exponent)
-        if (end := base.rfind(_fixed(")"))) >= 0 and not _is_narrow(base) and HTML.search(base):
-            return base[:end] + super().power(_fixed(")"), _joined(exponent)) + base[end + len(_fixed(")")) :]
+        before, bracket, after = base.rpartition(RIGHT)
+        if bracket:
+            return before + super().power(bracket, _joined(exponent)) + after
         return super().power(_joined(base), _joined(exponent))
 
     def cases(self, branches: list[tuple[str, str]], otherwise: str) -> str:
@@ -91,8 +93,11 @@ class _Typesetter(MathML):
         return _block("cases", *(_block("case", *row) for row in rows))
 
     def _piece(self, expression: Expression) -> tuple[str, int]:
-        if isinstance(expression, Symbol) and expression.name in self._numbers:
-            return self._numbers[expression.name]
+        match expression:
+            case Symbol(name) if name in self._numbers:
+                return self._numbers[name]
+            case Call("pow", (Call(name, (_,)) as base, exponent)) if name != "neg":  # ln(x)² could be ln(x²)
+                return self.power(self.brackets(self.write(base)), self.write(exponent)), POWER
         return super()._piece(expression)
 
 
@@ -116,7 +121,7 @@ def equation(formula: Formula, constants: str = "errors") -> Markup:
             whole = (part for part in (found.level, *found.parts) if part != ZERO)
             sides = [(formula.target, found.frame), (SUM.name, add(whole))]
     lines = (START + notation.symbol(left) + "<mo>=</mo>" + END + notation.write(right) for left, right in sides)
-    return _wrapped(f"{CLOSE}<br>{OPEN}".join(lines), copied)
+    return _wrapped(f"{CLOSE}<br>{OPEN}".join(lines), copied, _is_long(formula))
 
 
 def part(formula: Formula, expression: Expression) -> Markup:
@@ -135,10 +140,11 @@ def _is_long(formula: Formula) -> bool:
     return formula.approximate and formula.form.size > LONG
 
 
-def _wrapped(piece: str, copied: str) -> Markup:
+def _wrapped(piece: str, copied: str, long: bool = False) -> Markup:
     """`copied` is what the clipboard gets: MathML as text has no roots, powers or fractions."""
-    inner = f"{OPEN}{piece}{CLOSE}".replace(OPEN + CLOSE, "")
-    return Markup('<div class="equation" data-text="{}"><div>{}</div></div>').format(copied, Markup(inner))
+    piece = piece.replace(_Typesetter.times + START, START + MathML.times)  # so that no dot ends a line
+    inner = Markup(f"{OPEN}{piece}{CLOSE}".replace(OPEN + CLOSE, ""))
+    return Markup('<div class="equation{}" data-text="{}"><div>{}</div></div>').format(" long" * long, copied, inner)
 
 
 def _is_narrow(*pieces: str) -> bool:
@@ -149,10 +155,6 @@ def _is_narrow(*pieces: str) -> bool:
 
 def _joined(piece: str) -> str:
     return HTML.sub("", piece)
-
-
-def _fixed(bracket: str) -> str:
-    return f'<mo stretchy="false">{bracket}</mo>'
 
 
 def _around(before: str, inner: str, after: str) -> str:

@@ -99,7 +99,7 @@ const CHARTS = {
   },
 
   effect(data, index) {
-    const effect = data.effects[index], { grid, band, network, labels } = effect, formula = data.curves[data.picked].effects[index];
+    const effect = data.effects[index], { grid, band, network, labels } = effect, { effects: { [index]: formula }, scale } = data.curves[data.picked];
     const text = (_, place) => [
       `${cut(effect.name, 24)}: ${named(labels, grid[place])}`,
       `network: ${shown(network[place])}`,
@@ -111,11 +111,11 @@ const CHARTS = {
     return {
       shape: 0.8,
       x: inputAxis(effect),
-      y: { label: data.target, domain: data.scale },
+      y: { label: data.target, domain: scale },
       marks: [
         gaps(effect),
         band && (labels ? Plot.ruleX(grid, { ...shade, stroke: NETWORK, strokeOpacity: 0.2, strokeWidth: 12 }) : Plot.areaY(grid, { ...shade, fill: NETWORK, fillOpacity: 0.2 })),
-        Plot.ruleX(rug, { y1: data.scale[0], y2: d3.interpolate(...data.scale)(0.035), strokeOpacity: 0.3 }),
+        Plot.ruleX(rug, { y1: scale[0], y2: d3.interpolate(...scale)(0.035), strokeOpacity: 0.3 }),
         curve(effect, network, { stroke: NETWORK }),
         curve(effect, formula, { stroke: FORMULA, ...DASHED }),
         tip(grid, grid, network, text, Plot.pointerX),
@@ -124,7 +124,7 @@ const CHARTS = {
   },
 
   interaction(data, index) {
-    const pair = data.interactions[index], formula = data.curves[data.picked].interactions[index];
+    const pair = data.interactions[index], [formula, scale] = data.curves[data.picked].interactions[index];
     const curves = (level) => {
       const options = { stroke: `var(--level${level})` };
       const near = (values) => values.map((value, place) => (pair.supported[level][place] ? value : null));
@@ -135,7 +135,7 @@ const CHARTS = {
         curve(pair, near(formula[level]), { ...options, strokeWidth: 1.3, ...DASHED }),
       ];
     };
-    const y = { label: data.target, domain: pair.scale };
+    const y = { label: data.target, domain: scale };
     return { shape: 0.7, x: inputAxis(pair), y, marks: d3.range(pair.network.length).map(curves) };
   },
 
@@ -233,7 +233,7 @@ function spaced(ticks, width) {
 function plot(kind, data, index, width) {
   const { shape = 0.5, x, y, ...options } = CHARTS[kind](data, index);
   const longest = x.tickFormat ? d3.max(x.ticks, (value) => x.tickFormat(value).length) : 0;
-  const slant = longest && (6.5 * longest + 4) * x.ticks.length > width - 60 ? 4 * longest : 0; // the room that slanted labels take
+  const slant = longest && (6.5 * longest + 4) * x.ticks.length > width - 60 ? 5 * longest : 0; // the room that slanted labels take
   const height = Math.round(Math.min(Math.max(shape * width, 195), 360)) + slant;
   const axis = (scale, length, spacing, drawn, thin = (ticks) => ticks) => ({
     ticks: drawn && thin(ticksOf(drawn, Math.max(length / spacing, 3))),
@@ -249,7 +249,7 @@ function plot(kind, data, index, width) {
     ...options,
     width, height, marginLeft, marginRight: 12, marginTop: 24, marginBottom: 36 + slant,
     style: { fontSize: "11.5px" },
-    x: { ...axis(x, width, 85, first?.scale("x"), (ticks) => spaced(ticks, width - marginLeft - 12)), labelAnchor: "center", tickRotate: slant && -45 },
+    x: { ...axis(x, width, 85, first?.scale("x"), (ticks) => spaced(ticks, width - marginLeft - 12)), labelAnchor: "center", tickRotate: slant && (18 * x.ticks.length < width - 60 ? -45 : -90) },
     y: axis(y, height, 50, first?.scale("y")),
   });
   // The ticks depend on the scales, and the margin on the ticks. Only a first drawing shows the scales.
@@ -260,6 +260,7 @@ function plot(kind, data, index, width) {
 // Drops each label that would touch an earlier one of its kind. Only a chart on the page has sizes to compare.
 function thinLabels(svg) {
   for (const group of svg.querySelectorAll('[aria-label$="tick label"], [aria-label=text]')) {
+    if (group.innerHTML.includes("rotate(-45)")) continue; // their boxes overlap, but they do not
     const kept = [];
     for (const [label, box] of Array.from(group.children, (each) => [each, each.getBoundingClientRect()])) {
       const touches = (other) => box.left < other.right + 3 && other.left < box.right + 3 && box.top < other.bottom - 2 && other.top < box.bottom - 2;

@@ -50,6 +50,7 @@ function wireCalculator(form, data) {
       line.hidden = !ends || ends.some(Number.isNaN);
       if (ends) line.querySelectorAll("data").forEach((element, end) => show(element, ends[end], ends));
     }
+    form.querySelector(".mean span").hidden = !(found.mean && (found.mean[0] < found.measurement[0] || found.mean[1] > found.measurement[1]));
     concern.textContent = missing ? "Type a number in each field." : warning(found);
     concern.hidden = !concern.textContent;
     concern.classList.toggle("poor", Boolean(found.far));
@@ -71,7 +72,7 @@ function wireCalculator(form, data) {
 function wireChoice(part, data) {
   const form = part.querySelector(".calculator"), arrange = form && wireCalculator(form, data), banner = part.querySelector(".banner");
   const radios = [...part.querySelectorAll(".candidates input")], recommended = data.picked;
-  const pick = (place) => radios.find((radio) => Number(radio.value) === place).click();
+  const pick = (place) => radios.find((radio) => Number(radio.value) === place)?.click();
   arrange?.();
   if (!radios.length) return;
 
