@@ -103,6 +103,20 @@ def test_extrapolation(fitted, ax):
     assert abs(formula - truth) < abs(network - truth)
 
 
+def test_axes_have_units_and_a_category_has_its_labels(rng, ax):
+    X = pd.DataFrame({"v": rng.uniform(1, 2, 40), "metal": ["tin", "tin", "tin", "$lead$"] * 10})
+    y = (X.v * (1 + (X.metal == "tin"))).rename("E")
+    model = pellucid.fit(X, y, hidden=[2], weight_decay=1e-3)
+    law = pellucid.fit_form("a[metal]*v", X, y, model=model, units={"v": "m/s", "E": "J"})
+    account = Account(law, model, None, {}, effects(law, None), ())
+    for drawn in (plots.effects(account, "v"), plots.extrapolation(law, "v")):
+        assert (drawn.get_xlabel(), drawn.get_ylabel()) == ("v (m/s)", "E (J)")
+    plots.effects(account, law.inputs[1], ax)
+    assert [each.get_text() for each in ax.get_xticklabels()] == ["tin", "$lead$"]
+    assert "metal, tin to $lead$" in [each.get_text() for each in plots.effects(account).get_legend().get_texts()]
+    plt.close("all")
+
+
 def test_derivative(ax):
     x = pd.DataFrame({"x": np.linspace(0, 2, 50)})
     found = pellucid.taylor(pellucid.fit(x, x.x.pow(2).rename("y"), hidden=[3]), x, order=2, method="cascade")

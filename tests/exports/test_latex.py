@@ -1,5 +1,8 @@
 import re
 
+import pandas as pd
+
+import pellucid
 from pellucid.exports import export
 
 
@@ -21,6 +24,12 @@ def test_a_formula_is_rounded_unless_asked(cases):
     assert law.latex().replace(" = ", " &= ") in export(law, "latex")
     assert "valid from $-2" in export(law, "latex")
     assert all(repr(value) in export(law, "latex", rounded=False) for value in law.form.constants.values())
+
+
+def test_a_unit_in_a_name_moves_from_the_equation_to_the_list():
+    frame = pd.DataFrame({"v (m/s)": [1.0, 2, 3, 4], "E (J)": [1.0, 4, 9, 16]})
+    written = export(pellucid.fit_form('2*k*"v (m/s)"**2', frame[["v (m/s)"]], frame["E (J)"]), "latex")
+    assert all(words in written for words in ["E &= ", "v^{2}", "$v$: valid from $1$ to $4$ m/s", "$E$: in J"])
 
 
 def test_a_network_has_every_weight_at_full_precision(cases):

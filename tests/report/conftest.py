@@ -2,17 +2,20 @@
 
 import os
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import pellucid
+from pellucid.data.column_units import with_units
 from pellucid.explanation.effects import effects
 from pellucid.explanation.results import Account, Explanation
-from pellucid.explanation.trials import left_out, straight_line
+from pellucid.explanation.trials import CrossValidation, Fold, Scoring, left_out, straight_line
 from pellucid.formulas.support import formula_of
 from pellucid.formulas.task import Finding, Task
+from pellucid.report import page
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
@@ -58,6 +61,54 @@ def explanation(account, explanation_of):
 
 
 @pytest.fixture(scope="session")
+def wear():
+    """Generated rows with units in the header, labels, a plateau, two inputs that go together and growing noise."""
+    rng = np.random.default_rng(0)
+    speed, metal = rng.uniform(1, 5, 240), rng.choice(["tin", "stainless steel", "<b>brass</b>"], 240)
+    load = 1000 * speed + rng.uniform(0, 1500, 240)
+    size = pd.Series(metal).map({"tin": 3, "stainless steel": 1, "<b>brass</b>": 2})
+    y = 1e-7 * size * np.minimum(speed, 3) * load**0.5 * np.exp(rng.normal(0, 0.05, 240))
+    long = "Relative humidity of the air in the test chamber (%)"
+    return pd.DataFrame(
+        {"speed (m/s)": speed, "metal": metal, "load (N)": load, long: rng.uniform(30, 60, 240), "wear (mm)": y}
+    )
+
+
+@pytest.fixture(scope="session")
+def several(wear):
+    """An account with candidates, of which the third is chosen, each tried on the last fifth of the rows."""
+    X, y = wear.iloc[:, :-1], wear.iloc[:, -1]
+    v, f, h = (f'"{name}"' for name in X.columns.drop("metal"))
+    wide = " + ".join(f"p{n}*log({v})**{n}" for n in (1, 2, 3)) + f" + q*log({f}) + r*{h} + s*{h}**2"
+    texts = [
+        f"a[metal]*sqrt({f}*{v})",
+        f"a[metal]*{v}**n/(1 + {v})",
+        f"a[metal]*min({v}, v0)*{f}**n",
+        f"a[metal]*exp({wide})",
+        f"where({v} < 3, a[metal]*{v}*sqrt({f} + 0.001*{h}*{v} + 0.001*{h}**2), "
+        f"(b[metal]*{f} + c[metal]*{v})/(3000 + {f}**1.01))",
+    ]
+    fitted = [pellucid.fit_form(text, X, y) for text in texts]
+    forms, account = tuple(law.form for law in fitted), make_account(texts[2], X, y)
+    task = replace(
+        account.formula.task,
+        data=replace(account.formula.task.data, units=with_units(account.smoother.data, None).units),
+    )
+    finding = replace(fitted[2].evidence.fit.finding, form=forms[2], candidates=forms, rivals=(forms[3],))
+    formula, shown, hidden = formula_of(task, finding), *map(task.data.take, np.split(np.arange(240), [192]))
+    fold = Fold(shown, hidden, None, formula_of(replace(task, data=shown), finding))
+    validation = CrossValidation(task.data, [fold], Scoring.of(formula))
+    trials = {"formula": validation.of_formula(formula), "network": left_out(account.smoother, validation.scoring)}
+    trials["straight line"] = validation.of_line(6)
+    return Account(formula, account.model, account.smoother, trials, effects(formula, account.smoother), (), validation)
+
+
+@pytest.fixture(scope="session")
+def rich_page(several, explanation_of):
+    return page(explanation_of(several))
+
+
+@pytest.fixture(scope="session")
 def browser():
     path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
     if not path:
@@ -75,6 +126,7 @@ def opened(browser, tmp_path):
         path.write_text(html, encoding="utf-8")
         contexts.append(browser.new_context(viewport={"width": width, "height": 800}, offline=True, **options))
         tab = contexts[-1].new_page()
+        tab.set_default_timeout(15_000)
         for event in ("console", "pageerror", "dialog"):
             tab.on(event, lambda fault: faults.append(str(fault)))
         tab.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))

@@ -1,11 +1,14 @@
 """The report in headless Chromium. The `opened` fixture fails any test that sees a console message or a request."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import pellucid
-from pellucid.explanation.effects import effects
+from pellucid.explanation.effects import effects, points_of, sample_of, typical_row
 from pellucid.explanation.results import Account, Explanation
+from pellucid.expressions import printing
 from pellucid.report import page
 
 HOSTILE = ["</script><script>alert(1)</script>", r"$\input{x}$", '"><img src=x onerror=alert(1)>', "<script>"]
@@ -57,7 +60,7 @@ def test_hovering_shows_a_rows_values(opened, explanation, table):
 def test_an_export_is_copied_as_python_gives_it(opened, explanation):
     tab = opened(page(explanation), permissions=["clipboard-read", "clipboard-write"])
     tab.get_by_role("button", name="Excel").click()
-    tab.locator(".exports .copy").click()
+    tab.locator(".exports .copy:visible").click()
     tab.get_by_text("Copied").wait_for()
     assert tab.evaluate("navigator.clipboard.readText()") == explanation.formula.export("excel")
 
@@ -77,9 +80,74 @@ def test_names_stay_text(opened, table, account_of, explanation_of):
 def test_several_outputs_are_drawn_when_unfolded(opened, account):
     tab = opened(page(Explanation(account.formula.task.data, dict.fromkeys("abc", account))))
     assert tab.locator(".overview a").count() == tab.locator(".chart > svg").count() == 3
-    tab.locator("summary").nth(1).click()
+    tab.locator(".fold > summary").nth(1).click()
     tab.locator("article").nth(1).locator(".lit circle").first.wait_for()
     assert tab.locator(".lit").count() == 1
+
+
+def test_each_outputs_headings_name_it_and_lead_back_to_the_overview(opened, account):
+    other = replace(account, formula=replace(account.formula, target="heat"))
+    tab = opened(page(Explanation(account.formula.task.data, {"power": account, "heat": other})))
+    for article, name in zip(tab.locator("article").all(), ["power", "heat"], strict=True):
+        assert all(heading.endswith(name) for heading in article.locator("h2").all_inner_texts())
+    tab.get_by_role("link", name="All outputs").last.click()
+    assert 0 <= tab.locator("#overview").bounding_box()["y"] < 200
+
+
+def test_after_back_the_controls_and_the_panels_agree(opened, rich_page):
+    tab = opened(rich_page)
+    tab.select_option("[name=pick]", label="17")
+    tab.locator("[type=radio]").first.check()
+    tab.goto("about:blank")
+    tab.go_back()
+    tab.evaluate("new Promise((done) => setTimeout(done, 50))")
+    assert f"For row {tab.locator('[name=pick] option:checked').inner_text()} " in tab.locator(".reading").inner_text()
+    picked = tab.locator("[type=radio]:checked").get_attribute("value")
+    assert tab.locator("#output1-constants [data-candidate]:visible").get_attribute("data-candidate") == picked
+
+
+def test_picking_a_candidate_shows_its_error_curves_constants_and_exports(opened, rich_page, several):
+    tab = opened(rich_page, permissions=["clipboard-read", "clipboard-write"])
+    tab.get_by_role("button", name="Excel").click()
+    assert tab.locator(".banner").is_hidden()
+    for place in (0, 3, 1):
+        law, trial = several.formula.candidates[place], several.candidate_trials[place]
+        tab.locator(f".candidates tr:has([value='{place}']) td").nth(1).click()
+        assert f"{100 * trial.relative.rmse:.3g}%" in tab.locator(".pick:visible .figures").inner_text()
+        assert tab.locator(".exports pre:visible").text_content() == law.export("excel")
+        cells = tab.locator("#output1-constants :is(.constants, .by-label):visible td:has-text('±')")
+        assert cells.count() == len(law.constants)
+        tab.locator(".pick:visible circle").first.wait_for()
+
+        effect = next(each for each in several.effects if each.input == "load (N)")
+        chart = tab.locator("figure:has(strong[title='load (N)']) svg")
+        heights = chart.evaluate("""svg => svg.querySelector("[stroke-dasharray] path").getAttribute("d")
+            .match(/,[-\\d.]+/g).map((y) => svg.scale("y").invert(Number(y.slice(1))))""")
+        points = points_of(effect, typical_row(sample_of(law.task.x)), law.inputs)
+        np.testing.assert_allclose(heights, law.form.values(points, law.inputs), rtol=2e-3)
+    tab.get_by_role("button", name="Back to the recommended").click()
+    assert tab.locator(".exports pre:visible").text_content() == several.formula.export("excel")
+    tab.locator("[data-chart=candidates] circle").first.click(force=True)
+    assert tab.locator("[type=radio]").first.is_checked()
+
+
+def test_a_copied_formula_keeps_its_roots_and_powers(opened, rich_page, several):
+    tab = opened(rich_page, permissions=["clipboard-read", "clipboard-write"])
+
+    def copied(selector):
+        tab.locator(selector).first.evaluate("element => getSelection().selectAllChildren(element)")
+        tab.keyboard.press("Control+C")
+        return tab.evaluate("navigator.clipboard.readText()")
+
+    root, power = (printing.text(each.symbolic) for each in several.formula.candidates[:2])
+    assert "sqrt(" in root and "**" in power
+    assert copied(".candidates msqrt") == root
+    assert root in copied(".candidates") and power in copied(".candidates")
+
+
+def test_axes_have_units_and_name_the_labels(opened, rich_page):
+    words = opened(rich_page).locator("[data-chart=effect] text").all_text_contents()
+    assert {"speed (m/s)", "wear (mm)", "metal", "tin", "<b>brass</b>"} <= set(words)
 
 
 def test_it_reads_without_javascript(opened, explanation):

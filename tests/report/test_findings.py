@@ -8,12 +8,14 @@ import pytest
 
 import pellucid
 from pellucid.checks import Concern
-from pellucid.explanation.effects import effects
+from pellucid.explanation.effects import common_scale, effects
 from pellucid.explanation.interactions import interactions, pairs
+from pellucid.explanation.regimes import regimes
 from pellucid.explanation.residuals import residuals
 from pellucid.explanation.results import Account
 from pellucid.explanation.rows import reliance, suspects
 from pellucid.explanation.verdict import verdict
+from pellucid.expressions.printing import text
 from pellucid.numerics.scores import Score
 
 FAULTS = {
@@ -84,6 +86,21 @@ def test_a_category_like_the_baseline_has_no_effect(X, rng):
     assert gas.importance < 0.05 * oil.importance
     (pair,) = interactions(Account(formula, formula.task.model, None, {}, found, ()))
     assert (pair.effect.input, pair.other) == ("u", "v_oil")
+
+
+def test_the_scale_holds_the_band_where_rows_are_near(account):
+    effect = account.effects[0]
+    wide = replace(effect, band=(effect.network - 4, effect.network + 4))
+    low, high = common_scale([wide], account.formula.task.targets)
+    assert low < wide.band[0][wide.supported].min() and wide.band[1][wide.supported].max() < high
+
+
+def test_regimes_that_two_inputs_decide_have_the_limits_of_their_rows(X):
+    law = pellucid.fit_form("a*max(u, v)", X, (2 * np.maximum(X.u, X.v)).rename("y"))
+    first, second = regimes(law)
+    assert (text(first.expression), first.rows) == ("2*u", (X.u > X.v).sum())
+    assert second.limits["v"] == (X.v[X.u < X.v].min(), X.v[X.u < X.v].max())
+    assert regimes(pellucid.fit_form("a*max(u, -5)", X, X.v)) == ()
 
 
 def test_the_slip_is_the_only_suspect(account):

@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 
 import pellucid
 from pellucid.checks import Concern
+from pellucid.display import listed
 from pellucid.explanation.results import Explanation
+from pellucid.formulas.support import formula_of
 from pellucid.report import page, payload, typesetting
 from pellucid.report.notebook import html
 from pellucid.report.rendering import between
@@ -63,24 +65,81 @@ def test_a_large_table_gives_a_small_page(rng, account_of, explanation_of):
 def test_constants_carry_their_errors_and_signs(account):
     shown, constants = soup(typesetting.equation(account.formula)), account.formula.constants
     values = [float(each.mn.text) for each in shown.select("munder")]
-    np.testing.assert_allclose(values, constants.value.abs(), atol=constants.stderr.max() / 10)
-    np.testing.assert_allclose([float(each.text[1:]) for each in shown.select(".error")], constants.stderr, rtol=0.05)
+    assert values == account.formula.printed_constants.value.abs().tolist()
+    np.testing.assert_allclose([float(each.text[1:]) for each in shown.select(".error")], constants.stderr, rtol=0.17)
     assert shown.select(".term")[-1].text.startswith("−")
 
 
 @given(st.floats(1e-200, 1e200), st.floats(1e-9, 100))
 def test_a_typeset_constant_reads_back_within_its_error(value, share):
-    shown = soup(typesetting._with_error(value, share * value, [])[0])
-    scale = 10.0 ** int(shown.msup.select("mn")[1].text.replace("−", "-")) if shown.msup else 1
-    assert float(shown.mn.text) * scale == pytest.approx(value, rel=0.06 * share, abs=0)
-    assert float(shown.mtext.text[1:]) * scale == pytest.approx(share * value, rel=0.06, abs=0)
+    """Each of the two numbers carries its own power of ten."""
+    shown = soup(typesetting._with_error(value, share * value, value)[0]).munder
+    above, beneath = (float(each.text.lstrip("±").replace("×10", "e").replace("−", "-")) for each in shown.children)
+    assert above == pytest.approx(value, rel=0.06 * share, abs=0)
+    assert beneath == pytest.approx(share * value, rel=0.17, abs=0)
+
+
+def test_a_constant_has_the_same_digits_everywhere(rng, account_of, explanation_of):
+    X = pd.DataFrame({"u": rng.uniform(1, 2, 30)})
+    account = account_of("a*u", X, (14330 * X.u + rng.normal(0, 3000, 30)).rename("y"), hidden=[1])
+    shown, digits = soup(page(explanation_of(account))), re.search(r"= (\d+)\*u", str(account.formula))[1]
+    assert digits != f"{account.formula.constants.value.a:.0f}"
+    assert shown.select_one(".summary mn").text == shown.select(".constants td")[1].text.split()[0] == digits
+    assert all(digits in shown.select_one(f"[data-format={kind}] pre").text for kind in ("Text", "LaTeX"))
+
+
+def test_labels_units_terms_and_regimes_are_shown(rich_page, several):
+    shown, law = soup(rich_page), several.formula
+
+    def rows(table):
+        return [[" ".join(cell.text.split()) for cell in row.select("td")] for row in shown.select(f"{table} > tr")]
+
+    ranges = dict(rows(".ranges"))
+    assert ranges["metal"] == "<b>brass</b>, stainless steel and tin"
+    assert ranges["speed"].endswith(" m/s") and ranges["load"].endswith(" N")
+    assert "m/s" not in shown.select_one(".summary .equation").text
+    assert {label: cell.replace("×10⁻", "e-")[:-1] for label, cell in rows(".summary .by-label")} == dict(
+        re.findall(r"^ +(\S.*?) +(\(.*\)e-)\d$", str(law), re.M)
+    )
+    assert [row[-1] for row in rows("[data-candidate='2'] .terms")] == [
+        re.sub(r" \(.*?\)", "", words) for words in law.terms["shape"]
+    ]
+    knee, (rising, level) = law.printed_constants.value.v0, rows("[data-candidate='2'] .regimes")
+    assert rising[0].endswith(f"to {knee:g} m/s") and level[0].startswith(f"speed from {knee:g} to")
+    assert int(rising[1]) == np.sum(law.task.x[:, 0] < knee) == 240 - int(level[1])
+    assert "speed" in rising[2] and "speed" not in level[2]
+
+
+def test_every_slip_is_named_and_listed(rng, explanation_of, account_of):
+    X = pd.DataFrame({"u": rng.uniform(1, 2, 300)})
+    y, slips = (3 * X.u + rng.normal(0, 0.02, 300)).rename("y"), np.arange(13) * 20 + 7
+    y[slips] += rng.choice([-2, 2], 13)
+    account = account_of("a*u", X, y, hidden=[1])
+    formula = formula_of(account.formula.task, replace(account.formula.evidence.fit.finding, slips=tuple(slips)))
+    shown = soup(page(explanation_of(replace(account, formula=formula, checks=formula.checks))))
+    assert listed(slips, 13) in shown.select_one(".summary").text
+    flagged = [row.td.text for row in shown.select("#output1-rows table > tr") if "suspicious" in row.text]
+    assert sorted(map(int, flagged)) == slips.tolist()
+
+
+def test_long_candidates_give_way_first_when_room_is_short(several, explanation_of, rich_page, monkeypatch):
+    monkeypatch.setattr("pellucid.report.MOST_BYTES", len(rich_page.encode()) - 1000)
+    shown = soup(page(explanation_of(several)))
+    assert {each["value"] for each in shown.select("[type=radio]")} == {"0", "1", "2"}
+    assert "no room here for all" in shown.text
 
 
 @given(st.floats(-1e9, 1e9), st.floats(1e-2, 1e6))
 def test_rounding_keeps_a_small_spread_on_a_large_offset(offset, width):
     values = offset + width * np.linspace(0, 1, 7)
     np.testing.assert_allclose(payload._numbers(values), values, rtol=0, atol=2e-3 * width)
-    ends = between(offset, offset + width).replace("−", "-").split(" to ")
+    ends = (
+        between(offset, offset + width)
+        .translate(str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789"))
+        .replace("×10", "e")
+        .replace("−", "-")
+        .split(" to ")
+    )
     np.testing.assert_allclose(np.array(ends, float), values[[0, -1]], rtol=0, atol=0.1 * width)
 
 

@@ -129,7 +129,7 @@ def common_scale(effects: Sequence[Any], targets: Array) -> tuple[float, float]:
     curves = np.concatenate([curve.ravel() for effect in effects for curve in (effect.network, effect.formula)])
     span = float(np.ptp(targets)) or 1.0
     curves = np.clip(curves[np.isfinite(curves)], targets.min() - span / 5, targets.max() + span / 5)
-    low, high = curves.min() - span, curves.max() + span
+    low, high = curves.min() - span / 2, curves.max() + span / 2
     bands = (end[each.supported] for each in effects for end in getattr(each, "band", None) or ())
     curves = np.concatenate([curves, *(np.clip(end[np.isfinite(end)], low, high) for end in bands)])
     margin = 0.1 * max(np.ptp(curves), 0.5 * span)

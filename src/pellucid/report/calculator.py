@@ -20,7 +20,8 @@ from pellucid.formulas.form import Form
 from pellucid.formulas.formula import RANGE_MARGIN, Formula
 from pellucid.numerics.envelope import LEAST_SPREAD
 from pellucid.numerics.noise import t_quantile
-from pellucid.report.columns import Column, columns, source
+from pellucid.report.columns import Column, columns, source, used_columns
+from pellucid.report.rendering import shared_digits
 
 LEVEL = 0.95
 MOST_CONSTANTS, MOST_IN_ROOTS = 3000, 20_000  # with more, there is no calculator, or no interval
@@ -47,7 +48,12 @@ class Calculator:
         return [column for column in every if column.name in needed or len(every) <= MOST_COLUMNS]
 
     def first_value(self, field: Column) -> float:
-        return max(field.values(self.start[None], self.inputs)[0], 0 if field.labels else -math.inf)
+        """A label's position, or a number that is short enough to edit."""
+        value = float(field.values(self.start[None], self.inputs)[0])
+        if field.labels:
+            return max(value, 0)
+        digits = 4 + shared_digits(next(iter(self.formulas.values())).ranges[field.name])
+        return value if float(f"{value:.{digits + 2}g}") == value else float(f"{value:.{digits}g}")
 
     def record(self) -> dict[str, Any]:
         regions: list[dict[str, Any]] = []
@@ -75,6 +81,7 @@ class Calculator:
             "form": self._form(formula.form),
             "band": band and self._band(band, formula),
             "needed": [names.index(name) for name in _needed(formula)],
+            "used": [names.index(column.name) for column in used_columns(formula)],
             "noisy": [place for place, name in enumerate(names) if name in noisy],
             "ranges": [
                 (names.index(name), *formula.ranges[name], RANGE_MARGIN)

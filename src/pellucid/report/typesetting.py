@@ -56,13 +56,12 @@ class _Typesetter(MathML):
         return _scientific(mantissa, int(power)), PRODUCT
 
     def function(self, name: str, arguments: list[str]) -> str:
-        if name == "sqrt" and not _is_narrow(*arguments):
-            return f"<mo>√</mo>{self.brackets(*arguments)}"
-        if name == "sqrt" or _is_narrow(*arguments):
-            return super().function("ln" if name == "log" else name, list(map(_joined, arguments)))
+        name = "ln" if name == "log" else name
+        if _is_narrow(*arguments):
+            return super().function(name, list(map(_joined, arguments)))
         parts = [START + argument + "<mo>,</mo>" + END for argument in arguments[:-1]]
         inner = "".join([*parts, START + arguments[-1] + END if parts else arguments[-1]])
-        return _around(f"<mi>{'ln' if name == 'log' else name}</mi>{LEFT}", inner, RIGHT)
+        return _around(f"<mi>{name}</mi>{LEFT}", inner, RIGHT)
 
     def brackets(self, inner: str) -> str:
         """Browsers leave room for a bracket's largest size, unless told that it will not grow."""

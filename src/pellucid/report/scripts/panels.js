@@ -59,9 +59,10 @@ function wireCalculator(form, data) {
   form.addEventListener("submit", (event) => event.preventDefault());
   onChange(form, update);
   return () => {
-    const { needed, noisy } = data.calculator.formulas[data.picked];
+    const { used, needed, noisy } = data.calculator.formulas[data.picked];
     labels.forEach((label, field) => {
       label.hidden = !needed.includes(field) && !noisy.includes(field);
+      label.classList.toggle("rival", needed.includes(field) && !used.includes(field));
       (needed.includes(field) ? main : minor).append(label);
     });
     minor.parentElement.hidden = !minor.querySelector("label:not([hidden])");
