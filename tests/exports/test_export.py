@@ -22,7 +22,7 @@ def law(cases):
 
 def test_the_cases_cover_every_function_and_activation(cases):
     parts = (part for law in cases["functions"].thing.values() for part in walk(law.expression))
-    assert {part.function for part in parts if isinstance(part, Call)} == set(FUNCTIONS)
+    assert {part.function for part in parts if isinstance(part, Call)} == set(FUNCTIONS) - {"lookup"}  # test_labels.py
     assert RULES.keys() == activations.FUNCTIONS.keys()
 
 

@@ -98,7 +98,7 @@ def fits(formula: str) -> bool:
 
 def string(text: str) -> str:
     """Text inside a formula, where one piece holds at most 255 characters."""
-    pieces = re.findall(".{1,120}", printable(text)) or [""]
+    pieces = re.findall(".{1,119}(?: |$)|.{1,120}", printable(text)) or [""]
     return "&".join('"' + piece.replace('"', '""') + '"' for piece in pieces)
 
 

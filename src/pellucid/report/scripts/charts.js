@@ -247,9 +247,9 @@ function plot(kind, data, index, width) {
   });
   const draw = (marginLeft, first) => Plot.plot({
     ...options,
-    width, height, marginLeft, marginRight: 12, marginTop: 24, marginBottom: 36 + slant,
+    width, height, marginLeft, marginRight: 18, marginTop: 24, marginBottom: 36 + slant,
     style: { fontSize: "11.5px" },
-    x: { ...axis(x, width, 85, first?.scale("x"), (ticks) => spaced(ticks, width - marginLeft - 12)), labelAnchor: "center", tickRotate: slant && (18 * x.ticks.length < width - 60 ? -45 : -90) },
+    x: { ...axis(x, width, 85, first?.scale("x"), (ticks) => spaced(ticks, width - marginLeft - 18)), labelAnchor: "center", tickRotate: slant && (18 * x.ticks.length < width - 60 ? -45 : -90) },
     y: axis(y, height, 50, first?.scale("y")),
   });
   // The ticks depend on the scales, and the margin on the ticks. Only a first drawing shows the scales.

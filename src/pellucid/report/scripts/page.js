@@ -19,7 +19,8 @@ function draw(holder, data) {
 
 function fitEquation(equation) {
   const inner = equation.firstElementChild, em = parseFloat(getComputedStyle(inner).fontSize);
-  inner.style.setProperty("--widest", (d3.max(inner.querySelectorAll("math"), (term) => term.getBoundingClientRect().width) / em) * 1.03);
+  const indent = (part) => (part === inner ? 0 : (part.matches(".fraction") ? 2 : part.matches(".term, .cases") * 0.6) + indent(part.parentElement));
+  inner.style.setProperty("--widest", d3.max(inner.querySelectorAll("math"), (part) => part.getBoundingClientRect().width / em + indent(part)) * 1.03);
 }
 
 function fitTable(holder) {

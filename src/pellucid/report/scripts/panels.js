@@ -51,6 +51,7 @@ function wireCalculator(form, data) {
       if (ends) line.querySelectorAll("data").forEach((element, end) => show(element, ends[end], ends));
     }
     form.querySelector(".mean span").hidden = !(found.mean && (found.mean[0] < found.measurement[0] || found.mean[1] > found.measurement[1]));
+    form.querySelector(".bare").hidden = found.measurement !== null;
     concern.textContent = missing ? "Type a number in each field." : warning(found);
     concern.hidden = !concern.textContent;
     concern.classList.toggle("poor", Boolean(found.far));
