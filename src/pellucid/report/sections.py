@@ -15,7 +15,7 @@ from pellucid.explanation.interactions import Interaction, Pair, interactions, p
 from pellucid.explanation.residuals import Residuals
 from pellucid.explanation.results import Account
 from pellucid.explanation.rows import RESTS_ON, Reliance, Suspects, reliance, suspects, trained_smoother
-from pellucid.explanation.verdict import Verdict, verdict
+from pellucid.explanation.verdict import Assessment, verdict
 from pellucid.formulas.formula import Formula
 from pellucid.report.calculator import Calculator
 from pellucid.report.candidates import Candidate
@@ -89,7 +89,7 @@ class Section:
         return typical_row(sample_of(self.formula.task.x))
 
     @cached_property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> Assessment:
         return verdict(self.account)
 
     @cached_property
