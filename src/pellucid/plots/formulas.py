@@ -15,8 +15,8 @@ from pellucid.expressions.parser import parse_equation
 from pellucid.expressions.printing import text
 from pellucid.expressions.tree import Symbol
 from pellucid.formulas.formula import Formula
-from pellucid.formulas.taylor.rivals import as_function
 from pellucid.formulas.taylor.polynomial import Polynomial
+from pellucid.formulas.taylor.rivals import as_function
 from pellucid.plots.axes import FORMULA, GUIDE, LITERAL, NETWORK, axes, label, legend, one, position
 from pellucid.relu.model import CompiledNetwork
 

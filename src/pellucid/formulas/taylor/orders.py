@@ -14,9 +14,9 @@ from pellucid.display import listed, quoted, with_checks
 from pellucid.errors import PellucidError, require_choice
 from pellucid.formulas.formula import Formula
 from pellucid.formulas.task import Task
-from pellucid.formulas.taylor.rivals import as_function
 from pellucid.formulas.taylor.ending import network_error, project_and_judge, stops_short
 from pellucid.formulas.taylor.projection import DEFAULT_ORDER
+from pellucid.formulas.taylor.rivals import as_function
 from pellucid.network.binding import bind
 from pellucid.numerics.scores import rms
 

@@ -19,8 +19,8 @@ from pellucid.formulas.rounding import rounded
 from pellucid.formulas.support import PRINTING_ROWS, Support, as_formula
 from pellucid.formulas.task import Task
 from pellucid.formulas.taylor.cascade import Cascade, Cascaded
-from pellucid.formulas.taylor.rivals import Extrapolation, Verdict, extrapolation, points_index, verdict
 from pellucid.formulas.taylor.monomials import Powers
+from pellucid.formulas.taylor.rivals import Extrapolation, Verdict, extrapolation, points_index, verdict
 from pellucid.formulas.taylor.series import Expansion
 from pellucid.numerics.region import even_points
 from pellucid.numerics.scores import rms, spread
