@@ -4,17 +4,20 @@ from base64 import b64encode
 from hashlib import sha256
 from importlib.metadata import version
 from importlib.resources import files
+from math import inf
 
 from markupsafe import Markup
 
 from pellucid.display import listed
 from pellucid.explanation.results import Explanation
 from pellucid.report import payload
+from pellucid.report.columns import source
 from pellucid.report.rendering import render
 from pellucid.report.repeating import python_call
 from pellucid.report.sections import Section
 
 MOST_BYTES = 1_950_000
+LARGEST_TO_PICK = (inf, 100, 30, 0)  # the size of a candidate that can be picked, besides the chosen one
 OPEN_SECTIONS = 2  # with more outputs, each one's details start folded
 
 
@@ -29,6 +32,7 @@ def page(explanation: Explanation, title: str | None = None, command: str | None
     context = {
         "explanation": explanation,
         "title": title or listed(explanation),
+        "inputs": list(dict.fromkeys(map(source, (*explanation.data.inputs, *explanation.data.numbered)))),
         "several": len(explanation) > 1,
         "joint_checks": [check for check in explanation.checks if check not in said],
         "folded": len(explanation) > OPEN_SECTIONS,
@@ -51,8 +55,13 @@ def page(explanation: Explanation, title: str | None = None, command: str | None
             room += needed
             break
         parts.append(part)
-    for section, part in zip(sections, parts, strict=False):
-        details = render("details.html", **context, section=section, payload=payload)
+    limits = list(LARGEST_TO_PICK)  # the next applies once an output would take more than its share of the room
+    for place, (section, part) in enumerate(zip(sections, parts, strict=False)):
+        while True:
+            details = render("details.html", **context, section=section, payload=payload, largest=limits[0])
+            if len(limits) == 1 or _size(details) <= room / (len(parts) - place):
+                break
+            del limits[0]
         if (room := room - _size(details)) < 0:
             break
         part["details"] = details
@@ -66,7 +75,7 @@ def _script() -> str:
     return "\n".join([
         f"/* {read('vendor/d3.LICENSE')} */", read("vendor/d3.min.js"),
         f"/* {read('vendor/plot.LICENSE')} */", read("vendor/plot.umd.min.js"),
-        read("scripts/charts.js"), read("scripts/page.js"),
+        *(read(f"scripts/{name}.js") for name in ("charts", "calculator", "panels", "page")),
     ])  # fmt: skip
 
 
