@@ -41,6 +41,8 @@ def measured(rng, truth, noise, share):
 
 
 def as_recorded(rng, y, noise):
+    """And the limit of detection. The rows cannot show a curve below it, so nothing is judged there."""
+    limit = -np.inf
     if noise == "slips":
         wrong = rng.choice(len(y), max(len(y) // 100, 1), replace=False)
         y = y.copy()
@@ -48,7 +50,7 @@ def as_recorded(rng, y, noise):
     if noise == "censored":
         limit = float(f"{np.quantile(y, 0.15):.3g}")
         y = [f"<{limit}" if value < limit else repr(float(value)) for value in y]
-    return pd.Series(y, name="y")
+    return pd.Series(y, name="y"), limit
 
 
 def tried(seed, noise, rows, in_grammar):
@@ -57,18 +59,21 @@ def tried(seed, noise, rows, in_grammar):
     laws = IN_GRAMMAR if in_grammar else OUTSIDE
     law, X = rng.integers(len(laws)), pd.DataFrame(rng.uniform(0.5, 5, (rows + FRESH, 2)), columns=["a", "b"])
     truth = laws[law](X.a.to_numpy(), X.b.to_numpy())
-    y, new = measured(rng, truth, noise, rng.choice([0.03, 0.08, 0.15])), X[rows:]
-    (account,) = pellucid.explain(X[:rows], as_recorded(rng, y[:rows], noise), n_jobs=1).values()
+    y = measured(rng, truth, noise, rng.choice([0.03, 0.08, 0.15]))
+    recorded, limit = as_recorded(rng, y[:rows], noise)
+    (account,) = pellucid.explain(X[:rows], recorded, n_jobs=1).values()
+    judged = (np.arange(len(y)) >= rows) & (truth > limit)
+    new, y, truth = X[judged], y[judged], truth[judged]
     record, predicted = account.to_dict(), account.formula.predict(new)
     if "formula_relative_error" in record:
-        stated = record["formula_relative_error"] / rmse(y[rows:] / predicted, 1)
+        stated = record["formula_relative_error"] / rmse(y / predicted, 1)
     else:
-        stated = record["formula_rmse"] / rmse(predicted, y[rows:])
+        stated = record["formula_rmse"] / rmse(predicted, y)
     return {
         "seed": seed, "noise": noise, "rows": rows, "law": "in the grammar" if in_grammar else "outside it",
-        "interval": coverage(account.formula.interval(new, 0.9), y[rows:]),
-        "band": coverage(account.formula.interval(new, 0.95, "mean"), truth[rows:]),
-        "network": coverage(account.smoother.interval(new, 0.9), y[rows:]),
+        "interval": coverage(account.formula.interval(new, 0.9), y),
+        "band": coverage(account.formula.interval(new, 0.95, "mean"), truth),
+        "network": coverage(account.smoother.interval(new, 0.9), y),
         "stated": stated, "good": record["verdict"]["grade"] == "good", "formula": record["formula"],
     }  # fmt: skip
 

@@ -116,7 +116,7 @@ def error_digits(
 
 def with_error(value: float, stderr: float, rounded: bool = False, exact: float | None = None) -> str:
     """`14330 ± 420`, or `(1.5016 ± 0.0014)e-7`."""
-    if not (0 < stderr < math.inf and math.isfinite(value)):
+    if not (1e-13 * abs(value) < stderr < math.inf and math.isfinite(value)):  # a smaller error is rounding
         return number(value, 12 if rounded else 6) + (" ± ∞" if stderr == math.inf else "")
     shown, error, power = error_digits(value, stderr, rounded, exact)
     return f"({shown} ± {error}){_times_ten(power)}" if power else f"{shown} ± {error}"

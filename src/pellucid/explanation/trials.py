@@ -105,6 +105,13 @@ class Fold:
     def level(self) -> Array:
         return np.full(len(self.hidden), self.shown.y.mean())
 
+    def values(self, formula: Formula | None) -> Array:
+        """At the hidden rows. Where there is no formula, or it is undefined, it does no better than the mean."""
+        if formula is None:
+            return self.level
+        found = formula.form.values(np.column_stack([self.hidden.x, *self.hidden.numbered.values()]), formula.inputs)
+        return np.where(np.isfinite(found), found, self.level)
+
 
 @dataclass(frozen=True, eq=False)
 class CrossValidation:
@@ -118,7 +125,7 @@ class CrossValidation:
         def predict(fold: Fold) -> Array:
             certain = formula.dof < len(fold.shown) and fitted_rows(formula).exact  # these rows give it just the same
             found = fold.formula or (formula if certain else None)
-            return _values(found, fold.hidden) if found else fold.level
+            return fold.values(found)
 
         return self._trial(predict, formula.dof, self.caveat)
 
@@ -129,7 +136,7 @@ class CrossValidation:
             return other.expression != candidate.expression, abs(other.form.size - candidate.form.size)
 
         def predict(fold: Fold) -> Array:
-            return _values(min(fold.formula.candidates, key=distance), fold.hidden) if fold.formula else fold.level
+            return fold.values(min(fold.formula.candidates, key=distance) if fold.formula else None)
 
         return self._trial(predict, candidate.dof, self.caveat)
 
@@ -139,7 +146,7 @@ class CrossValidation:
     def of_line(self, dof: float) -> Trial:
         def predict(fold: Fold) -> Array:
             rows = fold.formula.task.data.take(np.flatnonzero(~slips_of(fold.formula))) if fold.formula else fold.shown
-            return _values(straight_line(Task(None, rows, rows.outputs[0], "data")), fold.hidden)
+            return fold.values(straight_line(Task(None, rows, rows.outputs[0], "data")))
 
         return self._trial(predict, dof)
 
@@ -188,7 +195,3 @@ def left_out(smoother: Smoother, scoring: Scoring | None = None, among: Dataset 
     basis = basis if among is None else f"the same rows, {basis}"
     dof = smoother.dof if smoother.rests_on_rows else np.nan
     return (scoring or Scoring()).trial(smoother.left_out_predictions[rows], data.take(rows), basis, dof)
-
-
-def _values(formula: Formula, rows: Dataset) -> Array:
-    return formula.form.values(np.column_stack([rows.x, *rows.numbered.values()]), formula.inputs)

@@ -57,7 +57,7 @@ class Band:
     def bounds(self, x: Array, inputs: Sequence[str], level: float, kind: str) -> tuple[Array, Array]:
         values, half_width = self.own.band(x, inputs, level)
         below = above = half_width
-        for rival in self.rivals if kind == "mean" or not self.approximate else ():
+        for rival in self.rivals:
             other, reach = rival.band(x, inputs, level)
             with np.errstate(invalid="ignore"):
                 below, above = np.fmax(below, values - other + reach), np.fmax(above, other + reach - values)
@@ -65,7 +65,10 @@ class Band:
         below, above = below / sizes, above / sizes
         if kind == "measurement":
             scatter, shift = self.noise.quantile(level) * self.noise.at(np.column_stack([x, values])), self.shift
-            below, above = np.hypot(below, scatter), np.hypot(above, scatter)
+            if self.approximate:  # the scatter already holds what the rivals would add, except where it is less
+                below, above = (np.fmax(side, np.hypot(half_width / sizes, scatter)) for side in (below, above))
+            else:
+                below, above = np.hypot(below, scatter), np.hypot(above, scatter)
         with np.errstate(all="ignore"):
             middle = errors.steadied(values) + shift
             lower, upper = values - below * sizes, values + above * sizes

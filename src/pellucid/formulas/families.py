@@ -55,8 +55,9 @@ def families(ladder: Ladder) -> bool:
             shortlist(searched(ladder, np.arange(len(ladder.rows)), names, None, _aligned(ladder), 1), 4),
             columns,
         )
+    tabled = any(ladder.is_exact(each) and each.form.labelled for each in ladder.candidates)
     for each in ladder.candidates:  # with three labels or more, these would depend on which is the baseline
-        if _uses_indicators(each.form, 3) and not ladder.is_exact(each):
+        if _uses_indicators(each.form, 3) and (tabled or not ladder.is_exact(each)):
             ladder.dismiss(each)
     return ladder.has_clear_law() and bool(ladder.best().form.labelled)
 
@@ -171,10 +172,7 @@ class FewLabels:
         names = (
             form.symbols if len(form.symbols) <= LAW_CONSTANTS["data"] and not _is_taught(form) else form.symbols[:1]
         )
-        free = {name: replace(each, prior=None) for name, each in form.parameters.items() if name in names}
-        return refit(
-            split(replace(form, parameters={**form.parameters, **free}), names, self.labels), self.problem, 15, 1e-3
-        )
+        return refit(split(form, names, self.labels), self.problem, 15, 1e-3)
 
     def length(self, form: Form, share: float = 1.0) -> float:
         error = self.problem.share(form.values(self.problem.x, self.problem.inputs))

@@ -33,7 +33,10 @@ def labels_among(inputs: Sequence[str]) -> dict[str, Labels]:
 
 def split(form: Form, names: Iterable[str], labels: Labels) -> Form:
     """Each label starts from the value that they shared."""
-    parameters = {**form.parameters, **{name: replace(form.parameter(name), labels=labels) for name in names}}
+    parameters = {
+        **form.parameters,
+        **{name: replace(form.parameter(name), labels=labels, prior=None) for name in names},
+    }
     new = replace(form, parameters=parameters)
     values = {
         key: form.constants[key if key in form.constants else name] for name in form.symbols for key in new.keys(name)

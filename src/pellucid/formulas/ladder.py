@@ -35,6 +35,7 @@ FEW_ROWS = 40  # so few that one of them can decide a constant
 CHANCE = 25.0  # nats that a far longer formula may gain by chance
 LONGEST_LAW, LAW_CONSTANTS = 75.0, {"data": 6, "network": 4}
 PRECISE = 0.02  # a law that leaves less than this share needs no approximation beside it
+SHORT, MIMICKING = 35.0, 6.0  # nats: a formula taken in at a glance; and what cuts a mimic's error by a factor of e
 REVIEWED = 12  # candidates
 
 Ranked = TypeVar("Ranked", bound=Any)
@@ -174,14 +175,18 @@ class Ladder:
     def has_clear_law(self, imprecise: bool = False) -> bool:
         """Whether the best formula is a law that no approximation could rival. An `imprecise` one may leave much noise.
 
-        One that is wild or hard to read must leave very little.
+        One that is wild or hard to read must leave very little, and the less the longer it is: it may be a mimic.
         """
         best = self.best()
         if self.is_exact(best) or not self.is_law(best):
             return self.is_exact(best)
         if self.is_readable(best, periodic=True) and self.wildness(best) <= 1:
             return imprecise or best.error < PRECISE
-        return best.error < PRECISE
+        return best.error < PRECISE * math.exp(-max(self.own_cost(best) - SHORT, 0) / MIMICKING)
+
+    def own_cost(self, candidate: Candidate) -> float:
+        """Without its tables by label."""
+        return candidate.cost - ANOTHER_LABEL * (candidate.constants - len(candidate.form.symbols))
 
     def is_readable(self, candidate: Candidate, periodic: bool = False) -> bool:
         return self.is_constant(candidate) or is_readable(candidate.form, self.problem.x, self.task.inputs, periodic)
@@ -208,7 +213,7 @@ class Ladder:
             return True
         tabled = candidate.constants - len(candidate.form.symbols)
         most = LAW_CONSTANTS["data" if self.measured else "network"]
-        if candidate.cost - ANOTHER_LABEL * tabled > LONGEST_LAW or candidate.constants - tabled > most:
+        if self.own_cost(candidate) > LONGEST_LAW or candidate.constants - tabled > most:
             return False
         gain = candidate.error / self.front()[-1].error
         chance = CHANCE + max(self.front()[-1].constants - 10 - tabled, 0)
@@ -308,10 +313,9 @@ class Ladder:
     def _refitted(self, problem: Problem, task: Task) -> dict[Hashable, Candidate]:
         name = next(constant_names((*task.inputs, task.target)))
         level = Form(Symbol(name), {name: float(np.average(problem.targets, weights=problem.weights))})
-        levels = (
-            [level] if self.admits(level) or not self.requirements else [self.requirements.level(level.constants[name])]
-        )
-        fitted = (each.fitted(problem) for each in [*map(FormCandidate.of, levels), *fronts(self.candidates, 3)])
+        if self.requirements and not self.admits(level):
+            level = self.requirements.plainest(level.constants[name])
+        fitted = (each.fitted(problem) for each in [FormCandidate.of(level), *fronts(self.candidates, 3)])
         return {each.key: each for each in sorted(filter(None, fitted), key=lambda each: -each.error)}
 
 

@@ -81,7 +81,8 @@ def propose(task: Task, request: Request, train: Trainer | None = None) -> tuple
                         task = replace(task, model=train(task.data))
                         ladder.use(replace(ladder.task, model=task.model), len(ladder.rows))
                     _settles(ladder, WITH_NETWORK)
-                _settles(ladder, AT_LAST)
+                for proposer in AT_LAST:
+                    _settles(ladder, (proposer,))
             with one_blas_thread():
                 ladder.widen()
                 return task, _with_knowledge(selected(ladder), ladder)

@@ -161,6 +161,6 @@ def _error_bars(fit: FormulaFit) -> Iterator[str]:
             yield f"{said}: the stated errors {'look too large' if chance > 0.99 else 'account for the scatter'}."
     if (others := fit.finding.rivals) and not fit.finding.approximate:
         closest = rounded(others[0], fit.task.x[:1000], fit.task.inputs, rms(fit.residuals), fit.root_weights[:1000])
-        yield Note(
-            f"Other forms fit {target!r} about as well, such as {text(closest)}. The band spans them.", "rival forms"
-        )
+        tables = "".join(f", with {name} by {by.column}" for name, by in others[0].labelled.items())
+        said = f"Other forms fit {target!r} about as well, such as {text(closest)}{tables}. The band spans them."
+        yield Note(said, "rival forms")

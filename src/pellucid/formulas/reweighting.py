@@ -15,7 +15,7 @@ from pellucid.numerics.scores import rms
 from pellucid.numerics.slips import SHARED, gross_slips, shared_misses
 
 MOST_ROUNDS, SETTLED = 12, 1e-3  # of the noise
-NEAR_ENOUGH = 1e-7  # of an approximation's sum of squares: its constants' last digits mean nothing
+NEAR_ENOUGH = 1e-5  # of an approximation's sum of squares: its constants' last digits mean nothing
 
 
 @dataclass(frozen=True, eq=False)

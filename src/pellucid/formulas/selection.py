@@ -16,10 +16,10 @@ from pellucid.formulas.task import Finding
 from pellucid.numerics.scores import rms
 
 # For prediction, a formula's cost counts for less than in a search for the true law, as the AIC is to the BIC.
-PREDICTING = 5.0
-OPAQUE = 3.0  # the factor on the cost of a closed form that is no law, whose parts then mean nothing
+PREDICTING = 4.0
+OPAQUE, PLAIN = 3.5, 18.0  # past that many nats, a closed form that is no law costs this many times as much
 DECISIVE = 2.0  # nats by which an approximation must beat a law
-MOST_PREDICTING_ROWS = 1000  # beyond, more rows would buy ever longer formulas for ever less gain
+MOST_PREDICTING_ROWS = 800  # beyond, more rows would buy ever longer formulas for ever less gain
 CLOSE_ENOUGH = {"data": 1e-4, "network": 2e-3}  # the unexplained share below which an approximation gains nothing
 WORTH_LISTING = 0.9  # a runner-up leaves at most this share of the error of the one before it
 AS_CLOSE, MEMORISED = 1.6, 0.02  # a network's error on its own rows is too small by this factor, and perhaps this share
@@ -74,7 +74,8 @@ def _choice(ladder: Ladder) -> tuple[Candidate, bool]:
     law = ladder.best() if ladder.has_clear_law(imprecise=True) else None
 
     def length(candidate: Candidate) -> float:
-        cost = candidate.cost if candidate is law or candidate.describes else OPAQUE * candidate.cost
+        opaque = 0 if candidate is law or candidate.describes else max(ladder.own_cost(candidate) - PLAIN, 0)
+        cost = candidate.cost + (OPAQUE - 1) * opaque
         return criterion.length(cost, candidate.error * ladder.fragility(candidate))
 
     options = [each for each in ladder.rungs() if _counted(each) <= MOST_CONSTANTS]

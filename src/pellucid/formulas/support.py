@@ -13,6 +13,7 @@ from pellucid.display import quoted
 from pellucid.errors import PellucidError
 from pellucid.expressions.tree import Expression
 from pellucid.formulas.bands import Band, Curve
+from pellucid.formulas.complexity import cost
 from pellucid.formulas.constants import refit
 from pellucid.formulas.decisions.coverage import Coverage
 from pellucid.formulas.fit import FormulaFit
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from pellucid.kernels.results import Smoother
 
 PRINTING_ROWS, RUNNER_UP_ROWS = 5000, 50_000
+CHOICE = 12.0  # nats of a searched form that fit as much noise as one more constant would
 Kind = TypeVar("Kind", bound=Formula)
 
 
@@ -175,7 +177,10 @@ class Support:
         residuals, kept = finding.errors.residuals(measured, fit.values), fit.root_weights > 0
         shift = float(residuals[kept].mean()) if finding.errors.skewed else 0.0
         studentised = (residuals - shift) / np.sqrt(np.maximum(1 - fit.design.leverage, 1e-3))
-        noise = estimate_noise(studentised[kept], np.column_stack([task.x, fit.values])[kept], fit.design.freedom)
+        searched = 0.0 if finding.rivals is None else min(cost(finding.form) / CHOICE, fit.design.freedom / 2)
+        freedom = fit.design.freedom - searched
+        studentised *= np.sqrt(fit.design.freedom / freedom)
+        noise = estimate_noise(studentised[kept], np.column_stack([task.x, fit.values])[kept], freedom)
         return Band(Curve(finding.form, self.bars), curves, noise, finding.approximate, finding.errors, shift)
 
     def _unplaced(self) -> Checks:

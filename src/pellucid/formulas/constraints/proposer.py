@@ -28,7 +28,11 @@ def shape_checks(ladder: Ladder, chosen: Candidate) -> Iterator[str]:
         return
     target, criterion = ladder.task.target, ladder.criterion
     free = [fitted for each in fronts(ladder.refused) if (fitted := each.fitted(ladder.problem))]
-    best = min([chosen, *free], key=lambda each: criterion.length(each.cost, each.error, each.constants))
+
+    def length(candidate: Candidate) -> float:
+        return float(criterion.length(candidate.cost, candidate.error, candidate.constants))
+
+    best = min([chosen, *free], key=length)
     broken, cost = requirements.broken_by(best.form), math.sqrt(chosen.error / best.error) - 1
     said = f"The formula for {target!r} is {listed(requirements.statements, 20)}, throughout the ranges."
     yield Note(
@@ -36,10 +40,9 @@ def shape_checks(ladder: Ladder, chosen: Candidate) -> Iterator[str]:
         "shape",
     )
     among_rows = Requirements(broken, ladder.task.ranges, ladder.task, on_rows=True).broken_by(best.form)
-    lead = criterion.length(chosen.cost, chosen.error, chosen.constants) - criterion.length(
-        best.cost, best.error, best.constants
-    )
-    if among_rows and ladder.measured and lead > CONTRADICTED:
+    lead = min(map(length, (chosen, ladder.best()))) - length(best)
+    gain = criterion.misfit(chosen.error) - criterion.misfit(best.error)
+    if among_rows and ladder.measured and min(lead, gain) > CONTRADICTED:
         yield Concern(
             f"The rows contradict the shape: a formula that is not {listed(among_rows)} fits them clearly better. "
             "Check the shape that you gave, and those measurements.",

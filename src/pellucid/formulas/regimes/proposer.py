@@ -37,10 +37,12 @@ from pellucid.formulas.exponents import roundings, with_free_exponents
 from pellucid.formulas.form import Form
 from pellucid.formulas.ladder import Ladder
 from pellucid.formulas.parts import joined, renumbered, searched, shortlist
+from pellucid.formulas.search.tuning import NEAR
 from pellucid.formulas.regimes.partitions import FEWEST_ROWS, Partition, Surfaces
 
 MOST_INPUTS, FEWEST_TABLE_ROWS = 4, 16
 MOST_ERROR = 0.05  # with more noise, thresholds are left to the sums of shapes
+NOISY = 0.005  # a network's error
 PLAIN = 18.0  # nats: no law with regimes is shorter
 FITTED = 4  # ways to put the branches together, of all those screened
 DECISIVE, ROUNDED = 8.0, 4.0  # nats by which a law with regimes must lead; and that rounding its corners may gain
@@ -52,7 +54,7 @@ def regimes(ladder: Ladder) -> bool:
     allowed = {"min", "max", "where"} & set(ladder.request.allowed)
     if not allowed or ladder.is_exact(smooth) or len(ladder.rows) < FEWEST_TABLE_ROWS or not ladder.first_time(regimes):
         return False
-    if smooth.cost < PLAIN and ladder.has_clear_law():
+    if (smooth.cost < PLAIN or smooth.form.labelled) and ladder.has_clear_law():
         return False
     names = _inputs(ladder, smooth)
     for partition in _promising(ladder, smooth, names) if names else ():
@@ -87,6 +89,8 @@ def _promising(ladder: Ladder, smooth: Candidate, names: list[str]) -> list[Part
     rows = len(problem.x) if ladder.measured else ladder.criterion.rows
     plain_law = ladder.is_law(smooth) and ladder.is_readable(smooth, periodic=True) and smooth.cost < 2 * PLAIN
     to_beat = own_error * (math.exp(-30 / rows) if plain_law else 3)
+    if ladder.network_error > NOISY and error > NEAR * ladder.network_error:
+        return []  # in so much noise, plain surfaces would come near any law of these inputs
     onsets = (
         [] if own_error > MOST_ERROR else sorted(scan.onsets(min(error, own_error)), key=lambda each: each.nats)[:1]
     )

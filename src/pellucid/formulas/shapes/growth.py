@@ -10,6 +10,7 @@ from pellucid.formulas.shapes.steps import Screening, Step
 FITTED = 4  # of the screened steps
 STRIDE = 14  # for each so many constants, one more step is taken at a time
 ROUGH = 2e-3
+LEEWAY = 1.1  # a pruned formula may trail the best of its size by this factor, and still be pruned further
 
 
 class FloatingSearch:
@@ -37,6 +38,15 @@ class FloatingSearch:
             price = math.log(before[1] / self.error) / (self.shapes.cost - before[0].cost)
             self._prices.append(price)
             self._revise(price)
+
+    def prune(self, most: int) -> None:
+        """From the best of up to `most` constants downwards. What later steps have made needless may go first."""
+        shapes = min((pair for count, pair in self.best.items() if count <= most), key=lambda pair: pair[1])[0]
+        while steps := list(Screening(shapes, self.lesson, self.words).removals()):
+            trial, error = self._fitted(max(steps, key=lambda step: step.promise / -step.cost).take(shapes), 3)
+            self._note(trial, error)
+            smaller = [pair for count, pair in self.best.items() if count <= trial.count]
+            shapes = min([(trial, error / LEEWAY), *smaller], key=lambda pair: pair[1])[0]
 
     def _add(self, steps: list[Step]) -> bool:
         def rate(trial: tuple[Shapes, float]) -> float:

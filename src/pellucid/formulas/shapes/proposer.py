@@ -24,7 +24,7 @@ from pellucid.numerics.scores import spread
 ROWS, BETWEEN = 1300, (300, 900)  # points of a lesson: rows, and the least and most between them
 MOST_INPUTS = 16
 LINK_CONSTANTS, LINK_PRICES = 8, {"sum": 1.0, "product": 1.01, "bounded": 1.05}  # where and how a link is chosen
-RUNGS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 18, 21, 24, 27, 30, 37, 46, 60)  # constants
+RUNGS = (*range(2, 16), 17, 19, 21, 24, 27, 30, 37, 46, 60)  # constants
 WORTH, WORTH_WHEN_LONG = 2.0, 0.004  # what a constant must cut from the error's logarithm: over the rows, and at least
 GRIPS = (2.0, 16.0, 128.0)
 DECADES = 50.0  # the ratio of the targets' ends from which an approximation is judged by relative errors
@@ -65,6 +65,7 @@ def _grown(ladder: Ladder, scales: Scales, constrained: bool) -> list[Shapes]:
     chosen = min(searches, key=lambda search: search.least_error(sizes[search]) * LINK_PRICES[search.shapes.link])
     room = max(lesson.rows // 3, LINK_CONSTANTS)
     chosen.grow(min(MOST_CONSTANTS, room), worth)
+    chosen.prune(MOST_CONSTANTS)
     chosen.grow(min(RUNGS[-1] - 4, room), max(worth, WORTH_WHEN_LONG))
     found = sorted((pair for search in searches for pair in search.best.values()), key=lambda pair: pair[1])
     rungs = (next((each for each, _ in found if each.count <= min(size, lesson.rows - 3)), None) for size in RUNGS)

@@ -39,7 +39,7 @@ def standard_forms(ladder: Ladder) -> bool:
         entries = [entry for entry in entries if named_cost(entry) < best.cost + PREFERENCE + MADE_EXACT]
     left = {name: _left_by(problem, column) for column, name in enumerate(ladder.task.data.inputs)}
     column = min(left, key=left.__getitem__)
-    if left[column] < LEEWAY * best.error + SMALL or len(left) == 1:
+    if left[column] < min(LEEWAY * best.error, best.error + 2 * SMALL) + SMALL or len(left) == 1:
         units = {name: read_unit(text) for name, text in ladder.task.data.units.items()}
         forms = best_standard_forms(problem, column, 4, [ladder.task.target], entries, units.get(column))
         found = [FormCandidate.of(_with_exact_numbers(form, problem)) for form in forms if _is_settled(form, problem)]
