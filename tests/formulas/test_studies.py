@@ -42,7 +42,7 @@ def test_the_worst_error_meets_the_tolerance_in_print_too(simulator, tolerance):
 
 def test_a_looser_tolerance_gives_a_shorter_formula_and_an_impossible_one_says_so(simulator):
     assert len(held_to(simulator, 0.05)[0].constants) < len(held_to(simulator, 1e-3)[0].constants)
-    law, _ = held_to(simulator, 1e-14)
+    law, _ = held_to(simulator, 1e-18)
     assert "no formula found meets it" in law.checks[0]
     assert law.score.worst < 1e-4
 

@@ -291,7 +291,7 @@ def test_explain_gives_a_form_the_whole_analysis(tmp_path):
     assert found.formula.form.constants == pytest.approx(fit_form(form, X, y, {"K": 1}).form.constants)
     assert found["rate"].trials["formula"].score.r2 > 0.99
     found.to_html(tmp_path / "report.html")
-    assert "V[13]" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert ">13<" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

@@ -170,7 +170,7 @@ def test_an_approximation_says_so_and_keeps_to_the_options():
 
 def test_ctrl_c_returns_the_best_so_far(monkeypatch):
     def first_only(ground, plan, seed, restart=proposer.restart):
-        if plan is not tuning.FIRST_RESTART:
+        if plan.blocks != tuning.FIRST_RESTART.blocks:
             raise KeyboardInterrupt
         return restart(ground, plan, seed)
 

@@ -64,7 +64,8 @@ def _grown(ladder: Ladder, scales: Scales, constrained: bool) -> list[Shapes]:
         search.grow(size, worth)
     chosen = min(searches, key=lambda search: search.least_error(sizes[search]) * LINK_PRICES[search.shapes.link])
     room = max(lesson.rows // 3, LINK_CONSTANTS)
-    chosen.grow(min(MOST_CONSTANTS, room), worth)
+    for search in searches if constrained else [chosen]:  # under a stated shape, any link may come to a dead end
+        search.grow(min(MOST_CONSTANTS, room), worth)
     chosen.prune(MOST_CONSTANTS)
     chosen.grow(min(RUNGS[-1] - 4, room), max(worth, WORTH_WHEN_LONG))
     found = sorted((pair for search in searches for pair in search.best.values()), key=lambda pair: pair[1])
