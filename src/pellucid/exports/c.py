@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from pellucid.exports.code import Code, bare, literal, numbers
-from pellucid.exports.program import WEIGHTED, Input, Layer, Lookup, Program, Stage
+from pellucid.exports.program import WEIGHTED, Argument, Lookup, Program, ProgramLayer, Stage
 from pellucid.expressions.functions import FUNCTIONS
 
 # fmin, fmax and the plain operators would turn a missing input into an ordinary number.
@@ -50,7 +50,7 @@ class C(Code):
     def helpers(self, name: str) -> Collection[str]:
         return [f"{name}_{word}" for word in HELPERS]
 
-    def validity(self, each: Input) -> str:
+    def validity(self, each: Argument) -> str:
         word = self.names[each.symbol]
         if word not in self.labelled:
             return each.validity
@@ -155,7 +155,7 @@ def _function(signature: str, body: list[str], arguments: list[str]) -> str:
 
 
 def _stage(code: C, stage: Stage) -> list[str]:
-    if not isinstance(stage, Layer):
+    if not isinstance(stage, ProgramLayer):
         return [f"const double {stage.name}[{stage.width}] = {{{', '.join(map(code.symbol, stage.entries))}}};"]
     lines = [f"double {stage.name}[{stage.width}];", f"for (int unit = 0; unit < {stage.width}; unit++) {{"]
     if stage.weights is not None:

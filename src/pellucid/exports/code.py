@@ -12,7 +12,7 @@ from typing import ClassVar
 from pellucid.data.categories import unused
 from pellucid.data.columns import Array
 from pellucid.errors import PellucidError
-from pellucid.exports.program import WEIGHTED, Constant, Input, Program, Table, levels, place, printable
+from pellucid.exports.program import WEIGHTED, Argument, Constant, LookupTable, Program, levels, place, printable
 from pellucid.expressions.functions import CONDITIONS
 from pellucid.expressions.printing import ATOM, Notation
 from pellucid.expressions.tree import Call, Expression
@@ -79,7 +79,7 @@ class Code(Notation):
             )
         several = len(program.outputs) > 1
         named = {each.symbol: program.short_names[each.name] for each in program.arguments}
-        constants: list[Constant | Table] = [*program.constants, *program.tables]
+        constants: list[Constant | LookupTable] = [*program.constants, *program.tables]
         named |= {
             c.symbol: f"{c.name}_{identifier(program.short_names[c.output])}" if several and c.output else c.name
             for c in constants
@@ -109,7 +109,7 @@ class Code(Notation):
         self._taken.add(word := unused(word, self._taken))
         return word
 
-    def validity(self, each: Input) -> str:
+    def validity(self, each: Argument) -> str:
         return each.validity
 
     def header(self) -> list[str]:

@@ -11,7 +11,7 @@ from pellucid.data.categories import Indicator
 from pellucid.display import listed, quoted
 from pellucid.errors import PellucidError
 from pellucid.exports.overflow import without_overflow
-from pellucid.exports.program import MOST_LISTED, Input, Lookup, Program, Table, levels, printable
+from pellucid.exports.program import MOST_LISTED, Argument, Lookup, LookupTable, Program, levels, printable
 from pellucid.expressions.printing import ATOM, Notation
 from pellucid.expressions.tree import Call, Expression, substitute, walk
 
@@ -136,13 +136,13 @@ def _is_cell(cell: object) -> bool:
     return row < SHEET_ROWS and column < SHEET_COLUMNS
 
 
-def _read(each: Input, cell: str) -> str:
+def _read(each: Argument, cell: str) -> str:
     if not isinstance(name := each.name, Indicator):
         return cell
     return f"IF({holds_label(cell, string(name.label), name.labels)},1,0)"
 
 
-def _entry(lookup: Lookup, table: Table, cell: str) -> str:
+def _entry(lookup: Lookup, table: LookupTable, cell: str) -> str:
     """MATCH would take * and ? for wildcards, and could not tell Co from CO."""
     values = ",".join(("-" if value < 0 else "") + Excel({}).number(abs(value))[0] for value in table.values)
     return f"SUMPRODUCT(--{_matches(cell, lookup.argument.labels)},{{{values}}})"
@@ -156,12 +156,12 @@ def _matches(cell: str, labels: tuple[str, ...]) -> str:
     return holds_label(cell, f"{{{listing}}}", labels)
 
 
-def _known(each: Input, cells: Mapping[str, str]) -> str:
+def _known(each: Argument, cells: Mapping[str, str]) -> str:
     """For a column of labels, a term that is 0 unless the cell holds none of them."""
     return f"+IF(SUMPRODUCT(--{_matches(cells[each.column], each.labels)}),0,NA())" if each.labels else ""
 
 
-def _validity(each: Input) -> str:
+def _validity(each: Argument) -> str:
     return f"one of {listed(each.labels, MOST_LISTED)}" if each.labels else each.validity
 
 

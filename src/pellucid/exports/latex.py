@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from pellucid.data.categories import Indicator
 from pellucid.display import error_digits, number, without_unit
-from pellucid.exports.program import WEIGHTED, Input, Layer, Lookup, Program, Stage, Table, place
+from pellucid.exports.program import WEIGHTED, Argument, Lookup, LookupTable, Program, ProgramLayer, Stage, place
 from pellucid.expressions.functions import CONDITIONS
 from pellucid.expressions.latex import Latex, escaped
 from pellucid.expressions.tree import Call, Expression, Number, Symbol, substitute
@@ -106,7 +106,7 @@ def write(program: Program, document: bool = False) -> str:
 
 def _stage(notation: Typeset, stage: Stage) -> str:
     left = notation.names[stage.name]
-    if isinstance(stage, Layer):
+    if isinstance(stage, ProgramLayer):
         if stage.weights is not None:
             notation.names[WEIGHTED] = rf"{notation.names[stage.matrix]} {notation.names[stage.source]}"
         return notation.equation(left, stage.rule)
@@ -140,7 +140,7 @@ def _tabulars(notation: Typeset, lookup: Lookup) -> list[str]:
     return parts
 
 
-def _cells(table: Table) -> list[str]:
+def _cells(table: LookupTable) -> list[str]:
     cells = []
     for value, error in zip(table.values, table.errors, strict=True):
         if 0 < error < math.inf:
@@ -178,7 +178,7 @@ def _long_name(program: Program, name: str) -> str:
     return "" if program.short_names[name] == name else _text(name)
 
 
-def _validity(each: Input) -> str:
+def _validity(each: Argument) -> str:
     if each.bounds is None or isinstance(each.name, Indicator):
         return _text(each.validity.replace('"', ""))
     low, high = each.bounds

@@ -8,7 +8,7 @@ from pellucid.checks import Checks
 from pellucid.data.categories import Indicator, LabelNumber, unused
 from pellucid.display import listed
 from pellucid.errors import PellucidError
-from pellucid.exports.program import Constant, Input, Lookup, Program, Table, inputs_of, shown_unit
+from pellucid.exports.program import Argument, Constant, Lookup, LookupTable, Program, inputs_of, shown_unit
 from pellucid.expressions.tree import Expression, Number, Symbol, call, substitute, symbols
 from pellucid.formulas.form import Labels
 from pellucid.formulas.formula import Formula, Formulas
@@ -57,7 +57,7 @@ def _formulas(laws: list[Formula], checks: Checks, rounded: bool) -> Program:
 
 
 def _lookups(
-    laws: list[Formula], inputs: tuple[Input, ...], named: Mapping[str, Expression], rounded: bool
+    laws: list[Formula], inputs: tuple[Argument, ...], named: Mapping[str, Expression], rounded: bool
 ) -> Iterator[Lookup]:
     """One for each column of labels, with the labels that every output knows."""
     columns: dict[str, list[Labels]] = {}
@@ -70,9 +70,10 @@ def _lookups(
             index = call("lookup", index, *(Number(names.index(n) if n in known else -1.0) for n in first.names))
         name = unused(column, [each.name for each in inputs if each.symbol not in symbols(index)])
         tables = (
-            Table(f"t{number}_{place}", *fields) for place, fields in enumerate(_tables(laws, column, names, rounded))
+            LookupTable(f"t{number}_{place}", *fields)
+            for place, fields in enumerate(_tables(laws, column, names, rounded))
         )
-        yield Lookup(Input(f"k{number}", LabelNumber.of(name, column, names), None), index, tuple(tables))
+        yield Lookup(Argument(f"k{number}", LabelNumber.of(name, column, names), None), index, tuple(tables))
 
 
 def _tables(laws: list[Formula], column: str, labels: list[str], rounded: bool) -> Iterator[tuple[Any, ...]]:

@@ -9,7 +9,7 @@ import numpy as np
 from pellucid.data.columns import Array
 from pellucid.errors import PellucidError
 from pellucid.exports.activations import activation
-from pellucid.exports.program import WEIGHTED, Layer, Program, Stage, Vector, inputs_of, units
+from pellucid.exports.program import WEIGHTED, Program, ProgramLayer, Stage, Vector, inputs_of, units
 from pellucid.expressions.tree import Expression, Number, Symbol, add, call, negate, substitute, walk
 from pellucid.network.graph import Graph
 from pellucid.network.model import Model
@@ -67,11 +67,11 @@ class _Stages:
             self._add(Vector(self._holders[entries], entries))
         return self._holders[entries]
 
-    def _merged(self, operation: Operation, layer: Layer) -> Layer:
+    def _merged(self, operation: Operation, layer: ProgramLayer) -> ProgramLayer:
         """An activation or scaler as part of the layer before it, which nothing else reads: `tanh(z + b)`."""
         last = self.made[-1]
         reads = sum(node == Symbol(last.name) for node in walk(layer.rule))
-        if not (isinstance(operation, Activation | Scale) and isinstance(last, Layer) and reads == 1):
+        if not (isinstance(operation, Activation | Scale) and isinstance(last, ProgramLayer) and reads == 1):
             return layer
         named = self._layer(operation, [last.name], last.width, len(self.made) - 1)
         if named.tables.keys() & last.tables.keys() or sum(1 for _ in walk(last.rule)) > 20:
@@ -81,7 +81,7 @@ class _Stages:
             last, rule=substitute(named.rule, {last.name: last.rule}), tables={**last.tables, **named.tables}
         )
 
-    def _layer(self, operation: Operation, sources: list[str], width: int, number: int | None = None) -> Layer:
+    def _layer(self, operation: Operation, sources: list[str], width: int, number: int | None = None) -> ProgramLayer:
         number = len(self.made) if number is None else number
         tables: dict[str, Array] = {}
 
@@ -93,7 +93,7 @@ class _Stages:
         match operation:
             case Dense(weight, bias):
                 rule = add([Symbol(WEIGHTED), *([] if bias is None else [table("b", bias)])])
-                return Layer(f"h{number}", width, rule, tables, weight.detach().numpy(), sources[0])
+                return ProgramLayer(f"h{number}", width, rule, tables, weight.detach().numpy(), sources[0])
             case Scale(centre, factor, shift):
                 rule = call("add", rule, negate(table("centre", centre))) if centre.any() else rule
                 rule = call("mul", rule, table("factor", factor)) if (factor != 1).any() else rule
@@ -106,4 +106,4 @@ class _Stages:
                 rule = call("mul", *map(Symbol, sources))
             case Extreme(largest):
                 rule = call("max" if largest else "min", *map(Symbol, sources))
-        return Layer(f"h{number}", width, rule, tables)
+        return ProgramLayer(f"h{number}", width, rule, tables)

@@ -3,7 +3,7 @@
 from fractions import Fraction
 
 from pellucid.exports.code import Code, is_whole, numbers
-from pellucid.exports.program import WEIGHTED, Layer, Lookup, Program, Stage, printable
+from pellucid.exports.program import WEIGHTED, Lookup, Program, ProgramLayer, Stage, printable
 from pellucid.expressions.functions import FUNCTIONS
 from pellucid.expressions.printing import ATOM
 
@@ -124,7 +124,7 @@ def _entries(code: Matlab, word: str, lookup: Lookup) -> list[str]:
 
 def _stage(code: Matlab, stage: Stage) -> str:
     """A stage is a matrix, with a row for each point."""
-    if not isinstance(stage, Layer):
+    if not isinstance(stage, ProgramLayer):
         return f"{stage.name} = [{', '.join(map(code.symbol, stage.entries))}];"
     spellings = {WEIGHTED: f"({stage.source}*{stage.matrix}.')"} | {name: name for name in stage.operands}
     return f"{stage.name} = {code.rule(stage.rule, spellings)};"

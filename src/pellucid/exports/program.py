@@ -31,7 +31,7 @@ WEIGHTED = "z"  # in a layer's rule: the unit's row of weights times the layer's
 
 
 @dataclass(frozen=True)
-class Input:
+class Argument:
     symbol: str
     name: str  # the user's, which may be an Indicator or a LabelNumber
     bounds: tuple[float, float] | None
@@ -69,7 +69,7 @@ class Constant:
 
 
 @dataclass(frozen=True)
-class Table:
+class LookupTable:
     """A constant with a value for each label."""
 
     symbol: str
@@ -84,11 +84,11 @@ class Table:
 class Lookup:
     """The constants that differ by one column's labels. People give the label, and an array of inputs encodes it."""
 
-    argument: Input  # named by a LabelNumber
+    argument: Argument  # named by a LabelNumber
     index: Expression  # its value, from the inputs
-    tables: tuple[Table, ...]
+    tables: tuple[LookupTable, ...]
 
-    def entry(self, table: Table, index: Expression | None = None) -> Expression:
+    def entry(self, table: LookupTable, index: Expression | None = None) -> Expression:
         return call("lookup", index or Symbol(self.argument.symbol), *map(Number, table.values))
 
 
@@ -105,7 +105,7 @@ class Vector:
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class ProgramLayer:
     """One rule, applied unit by unit to earlier stages of the same width, to `tables` and to WEIGHTED."""
 
     name: str
@@ -125,12 +125,12 @@ class Layer:
         return tuple(name for name in symbols(self.rule) if name != WEIGHTED)
 
 
-Stage = Vector | Layer
+Stage = Vector | ProgramLayer
 
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    inputs: tuple[Input, ...]  # as `predict` takes them
+    inputs: tuple[Argument, ...]  # as `predict` takes them
     constants: tuple[Constant, ...]
     stages: tuple[Stage, ...]  # none for formulas
     outputs: Mapping[str, Expression]  # by the user's names
@@ -142,13 +142,13 @@ class Program:
     cells: Mapping[str, str] = field(default_factory=dict)  # of each column's first row, in the user's own table
 
     @cached_property
-    def offered(self) -> tuple[Input, ...]:
+    def offered(self) -> tuple[Argument, ...]:
         """The inputs, with one label in place of all those that a lookup reads."""
         labels = {symbol: lookup.argument for lookup in self.lookups for symbol in symbols(lookup.index)}
         return tuple(dict.fromkeys(labels.get(each.symbol, each) for each in self.inputs))
 
     @cached_property
-    def arguments(self) -> tuple[Input, ...]:
+    def arguments(self) -> tuple[Argument, ...]:
         """Those of `offered` that matter."""
         used = {name for output in self.outputs.values() for name in self.reads(output)}
         return (() if self.stages else tuple(each for each in self.offered if each.symbol in used)) or self.offered
@@ -159,7 +159,7 @@ class Program:
         return used | {each.argument.symbol for each in self.lookups if any(t.symbol in used for t in each.tables)}
 
     @property
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[LookupTable]:
         return [table for lookup in self.lookups for table in lookup.tables]
 
     @property
@@ -187,8 +187,8 @@ class Program:
         return {str(each.name): each.bounds for each in self.arguments if each.bounds}
 
     @property
-    def layers(self) -> list[Layer]:
-        return [stage for stage in self.stages if isinstance(stage, Layer)]
+    def layers(self) -> list[ProgramLayer]:
+        return [stage for stage in self.stages if isinstance(stage, ProgramLayer)]
 
     @property
     def arrays(self) -> dict[str, Array]:
@@ -225,10 +225,10 @@ class Program:
 
 def inputs_of(
     names: Sequence[str], ranges: Mapping[str, tuple[float, float]], known_units: Mapping[str, str] | None = None
-) -> tuple[Input, ...]:
+) -> tuple[Argument, ...]:
     known = {name: (float(low), float(high)) for name, (low, high) in ranges.items() if np.isfinite([low, high]).all()}
     return tuple(
-        Input(f"x{index}", name, known.get(name), shown_unit((known_units or {}).get(name)))
+        Argument(f"x{index}", name, known.get(name), shown_unit((known_units or {}).get(name)))
         for index, name in enumerate(names)
     )
 
@@ -262,7 +262,7 @@ def levels(source: str) -> int:
     return max(accumulate(1 if bracket == "(" else -1 for bracket in brackets), default=0)
 
 
-def _of_unit(layer: Layer, index: int) -> Expression:
+def _of_unit(layer: ProgramLayer, index: int) -> Expression:
     parts: dict[str, Expression] = {
         name: Number(float(layer.tables[name][index])) if name in layer.tables else Symbol(unit(name, index))
         for name in layer.operands

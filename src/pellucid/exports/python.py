@@ -5,7 +5,7 @@ import re
 from fractions import Fraction
 
 from pellucid.exports.code import Code, bare, is_whole, literal
-from pellucid.exports.program import WEIGHTED, Layer, Program, Stage
+from pellucid.exports.program import WEIGHTED, Program, ProgramLayer, Stage
 from pellucid.exports.python_helpers import HELPERS
 from pellucid.expressions.printing import ATOM
 
@@ -60,7 +60,7 @@ def write(program: Program, name: str = "predict") -> str:
         ]
     for stage in program.stages:
         body.append(_stage(code, stage))
-        if isinstance(stage, Layer):
+        if isinstance(stage, ProgramLayer):
             body.append(f"{stage.name} = list(map(each_unit, {stage.name}))")
     for result, output in code.results.items():
         body += [f"{word} = {value}" for word, value in code.assignments(result)]
@@ -98,7 +98,7 @@ def _helpers(called: set[str]) -> list[str]:
 
 
 def _stage(code: Python, stage: Stage) -> str:
-    if not isinstance(stage, Layer):
+    if not isinstance(stage, ProgramLayer):
         return f"{stage.name} = [{', '.join(map(code.symbol, stage.entries))}]"
     spellings = {name: f"{name}_i" for name in stage.operands}
     lists = list(stage.operands)

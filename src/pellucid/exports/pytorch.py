@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from pellucid.errors import PellucidError
-from pellucid.exports.program import WEIGHTED, Layer, Program, place
+from pellucid.exports.program import WEIGHTED, Program, ProgramLayer, place
 from pellucid.expressions.tree import Call, Expression, Number, Symbol, symbols
 from pellucid.numerics.torch_state import in_default_state
 
@@ -62,7 +62,7 @@ class Exported(nn.Module):
             index = _value(lookup.index, values, x)
             values |= {table.symbol: _entry(index, next(tables)) for table in lookup.tables}
         for stage in self._stages:
-            if isinstance(stage, Layer):
+            if isinstance(stage, ProgramLayer):
                 values |= {name: getattr(self, name) for name in stage.tables}
                 if stage.source:
                     values[WEIGHTED] = nn.functional.linear(values[stage.source], getattr(self, stage.matrix))

@@ -12,7 +12,7 @@ from pellucid.display import with_unit
 from pellucid.errors import PellucidError
 from pellucid.exports.excel import SHEET_COLUMNS, Excel, holds_label
 from pellucid.exports.overflow import without_overflow
-from pellucid.exports.program import WEIGHTED, Layer, Program, Stage, Table, unit, units
+from pellucid.exports.program import WEIGHTED, LookupTable, Program, ProgramLayer, Stage, unit, units
 from pellucid.expressions.evaluation import evaluate
 from pellucid.expressions.tree import Call, Expression, Symbol
 
@@ -22,19 +22,19 @@ CONSTANT_COLUMN, FIRST_WEIGHT_COLUMN = 2, 1
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class SheetColumn:
     title: str
     formula: str
     values: Array  # for the rows that are filled in, so that a viewer that does not calculate shows them too
 
 
 @dataclass(frozen=True)
-class Labels:
+class SheetLabels:
     """What one input may hold, listed down a column of the Labels sheet, beside each table and its errors."""
 
     column: int
     words: tuple[str, ...]
-    tables: tuple[Table, ...]
+    tables: tuple[LookupTable, ...]
 
     @property
     def cells(self) -> str:
@@ -43,14 +43,14 @@ class Labels:
     def cell(self, word: str) -> str:
         return f"Labels!{xl_rowcol_to_cell(1 + self.words.index(word), self.column, True, True)}"
 
-    def column_of(self, table: Table) -> int:
+    def column_of(self, table: LookupTable) -> int:
         return self.column + 1 + 2 * self.tables.index(table)
 
     def position(self, cell: str) -> str:
         """From 1. MATCH would take * and ? for wildcards."""
         return f"SUMPRODUCT(--{holds_label(cell, self.cells, self.words)},ROW({self.cells}))-1"
 
-    def entry(self, table: Table, position: str) -> str:
+    def entry(self, table: LookupTable, position: str) -> str:
         return f"INDEX({self._range(self.column_of(table))},{position})"
 
     def _range(self, column: int) -> str:
@@ -62,7 +62,7 @@ class Columns:
 
     def __init__(self, program: Program, table: list[str], x: Mapping[str, Array], start: int) -> None:
         """table: the names of the first columns, which the user fills. x: each input's values, by symbol."""
-        self.working: list[Column] = []
+        self.working: list[SheetColumn] = []
         self.weights: list[tuple[bool, list[str | float]]] = []  # the rows of that sheet, and whether each is a header
         self._start, self._rows = start, len(next(iter(x.values())))
         self._values: dict[str, Array | float] = {c.symbol: c.value for c in program.constants} | dict(x)
@@ -72,26 +72,26 @@ class Columns:
         }
         self._titles = {each.symbol: str(each.name) for each in program.arguments}
         # Labels are listed on a sheet of their own, so that no text of the user's stands in a formula.
-        self.labels: dict[str, Labels] = {}
+        self.labels: dict[str, SheetLabels] = {}
         tables, free = {lookup.argument.column: lookup.tables for lookup in program.lookups}, 0
         for column, words in {each.column: each.labels for each in program.arguments if each.labels}.items():
-            self.labels[column] = Labels(free, words, tables.get(column, ()))
+            self.labels[column] = SheetLabels(free, words, tables.get(column, ()))
             free += 2 + 2 * len(self.labels[column].tables)
         for lookup in program.lookups:
             label, labels = lookup.argument, self.labels[lookup.argument.column]
             position = labels.position(at(table.index(label.column)))
-            self._add(label.symbol, Column(f"Place of {label.column}", position, x[label.symbol] + 1))
+            self._add(label.symbol, SheetColumn(f"Place of {label.column}", position, x[label.symbol] + 1))
             for entries in lookup.tables:
                 formula, values = (
                     labels.entry(entries, self._cells[label.symbol]),
                     evaluate(lookup.entry(entries), x, self._rows),
                 )
-                self._add(entries.symbol, Column(table_heading(program, entries), formula, values))
+                self._add(entries.symbol, SheetColumn(table_heading(program, entries), formula, values))
         for each in (each for each in program.arguments if each.symbol not in self._cells):
             self._cells[each.symbol] = cell = at(table.index(each.column))
             if isinstance(name := each.name, Indicator):
                 test = holds_label(cell, self.labels[name.column].cell(name.label), name.labels)
-                self._add(each.symbol, Column(name, f"IF({test},1,0)", x[each.symbol]))
+                self._add(each.symbol, SheetColumn(name, f"IF({test},1,0)", x[each.symbol]))
         for stage in program.stages:
             self._stage(stage)
         self.outputs = [
@@ -99,7 +99,7 @@ class Columns:
             for name, output in program.outputs.items()
         ]
 
-    def _add(self, symbol: str, column: Column) -> None:
+    def _add(self, symbol: str, column: SheetColumn) -> None:
         if self._start + len(self.working) >= SHEET_COLUMNS:
             raise PellucidError(
                 f"This needs more than the {SHEET_COLUMNS:,} columns of an Excel sheet. "
@@ -109,17 +109,17 @@ class Columns:
         self._titles.setdefault(symbol, column.title)
         self.working.append(column)
 
-    def _column(self, title: str, expression: Expression) -> Column:
-        return Column(title, Excel(self._cells).write(expression), evaluate(expression, self._values, self._rows))
+    def _column(self, title: str, expression: Expression) -> SheetColumn:
+        return SheetColumn(title, Excel(self._cells).write(expression), evaluate(expression, self._values, self._rows))
 
     def _stage(self, stage: Stage) -> None:
-        if isinstance(stage, Layer):
+        if isinstance(stage, ProgramLayer):
             self._layer(stage)
             return
         for name, entry in zip(units(stage), stage.entries, strict=True):
             self._add(name, self._column(self._titles[entry], Symbol(entry)))
 
-    def _layer(self, layer: Layer) -> None:
+    def _layer(self, layer: ProgramLayer) -> None:
         weights = np.empty((layer.width, 0)) if layer.weights is None else layer.weights
         sources = [unit(layer.source, index) for index in range(weights.shape[1])]
         weighted = weights @ np.reshape([self._values[name] for name in sources], (len(sources), self._rows))
@@ -138,7 +138,9 @@ class Columns:
                 first = FIRST_WEIGHT_COLUMN + len(own)
                 factors = xl_range_abs(row, first, row, first + len(sources) - 1)
                 cells[WEIGHTED] = f"SUMPRODUCT(Weights!{factors},{self._cells[sources[0]]}:{self._cells[sources[-1]]})"
-            self._add(name, Column(title, Excel(cells).write(layer.rule), evaluate(layer.rule, values, self._rows)))
+            self._add(
+                name, SheetColumn(title, Excel(cells).write(layer.rule), evaluate(layer.rule, values, self._rows))
+            )
 
     def _fitted(self, node: Expression, output: str) -> tuple[Expression, int, int]:
         """The expression with its large parts moved to cells of their own, then its nodes and its levels."""
@@ -162,7 +164,7 @@ class Columns:
         return Symbol(symbol)
 
 
-def table_heading(program: Program, table: Table) -> str:
+def table_heading(program: Program, table: LookupTable) -> str:
     owner = f" of {table.output}" if table.output and len(program.outputs) > 1 else ""
     return with_unit(table.name + owner, table.unit)
 

@@ -10,7 +10,7 @@ import pandas as pd
 from pellucid.data.categories import Indicator, LabelNumber
 from pellucid.data.columns import Array, query_points
 from pellucid.data.labels import with_numbered_labels
-from pellucid.exports.program import Input, Program
+from pellucid.exports.program import Argument, Program
 from pellucid.expressions.evaluation import evaluate
 
 
@@ -29,7 +29,7 @@ def points(program: Program, rows: Any) -> dict[str, Array]:
     return values | {each.argument.symbol: evaluate(each.index, values, len(x)) for each in program.lookups}
 
 
-def _typical(each: Input) -> float:
+def _typical(each: Argument) -> float:
     if isinstance(each.name, LabelNumber):
         return 0.0
     if isinstance(each.name, Indicator):
@@ -48,7 +48,7 @@ def entries(program: Program, column: str, x: Mapping[str, Array], rows: Any) ->
     if not isinstance(first := sources[0].name, Indicator):
         return [value if math.isfinite(value) else None for value in x[sources[0].symbol].tolist()]
     if isinstance(rows, pd.DataFrame) and column in rows:  # which tells apart the labels that the formula does not
-        sources = [Input(label, Indicator.of(label, column, label, first.labels), None) for label in first.labels]
+        sources = [Argument(label, Indicator.of(label, column, label, first.labels), None) for label in first.labels]
         x = {each.symbol: cast(Indicator, each.name).values(rows[column]) for each in sources}
     labels = [each.name.label for each in sources if isinstance(each.name, Indicator)]
     labels.append(next((label for label in first.labels if label not in labels), ""))

@@ -9,7 +9,7 @@ import sympy
 from pellucid.display import quoted
 from pellucid.errors import PellucidError, require_choice
 from pellucid.exports import python
-from pellucid.exports.program import Layer, Program
+from pellucid.exports.program import Program, ProgramLayer
 from pellucid.expressions.parser import parse
 from pellucid.expressions.symbolic import to_sympy
 from pellucid.expressions.tree import ZERO, Call, Expression, Number, rewrite, substitute
@@ -116,5 +116,5 @@ def _unordered(program: Program) -> Program:
                 return substitute(WITH_ABS[function, b == ZERO], {"a": rewrite(a, with_abs), "b": b})
         return None
 
-    stages = (replace(s, rule=rewrite(s.rule, with_abs)) if isinstance(s, Layer) else s for s in program.stages)
+    stages = (replace(s, rule=rewrite(s.rule, with_abs)) if isinstance(s, ProgramLayer) else s for s in program.stages)
     return replace(program, stages=tuple(stages))

@@ -13,8 +13,8 @@ from xlsxwriter.utility import xl_col_to_name, xl_range_abs
 from pellucid.display import with_unit
 from pellucid.errors import PellucidError
 from pellucid.exports.excel import SHEET_ROWS, Excel, fits, holds_label
-from pellucid.exports.program import Input, Program, printable
-from pellucid.exports.sheet_columns import ROW, Column, Columns, Labels, at, table_heading
+from pellucid.exports.program import Argument, Program, printable
+from pellucid.exports.sheet_columns import ROW, Columns, SheetColumn, SheetLabels, at, table_heading
 from pellucid.exports.sheet_entries import entries, points
 from pellucid.expressions.printing import text
 from pellucid.expressions.tree import Symbol
@@ -40,7 +40,7 @@ STYLES["choice"] = STYLES["input"] | {"num_format": "@"}  # as text, or Excel wo
 
 def write(program: Program, rows: Any = None) -> bytes:
     """`rows` fills in the inputs. Without it there is one row, in the middle of the ranges."""
-    table: dict[str, Input] = {each.column: each for each in program.arguments}
+    table: dict[str, Argument] = {each.column: each for each in program.arguments}
     x = points(program, rows)
     columns = Columns(program, list(table), x, len(table) + len(program.outputs) + 2)
     count = len(columns.outputs[0].values)
@@ -70,7 +70,7 @@ def write(program: Program, rows: Any = None) -> bytes:
     return content.getvalue()
 
 
-def _heading(sheet: Any, styles: Any, program: Program, table: Mapping[str, Input], columns: Columns) -> None:
+def _heading(sheet: Any, styles: Any, program: Program, table: Mapping[str, Argument], columns: Columns) -> None:
     flag = len(table) + len(program.outputs)
     sheet.write_string(0, 0, program.title.removesuffix("."), styles["title"])
     sheet.write_string(1, 0, "Type inputs in the yellow cells. For more cases, copy a whole row downwards.")
@@ -99,12 +99,12 @@ def _heading(sheet: Any, styles: Any, program: Program, table: Mapping[str, Inpu
     sheet.fit_to_pages(1, 0)
 
 
-def _rows(sheet: Any, styles: Any, table: list[Input], filled_in: list[list[Any]], columns: Columns) -> None:
+def _rows(sheet: Any, styles: Any, table: list[Argument], filled_in: list[list[Any]], columns: Columns) -> None:
     """Excel takes an empty cell for 0, so nothing is worked out in a row until all its inputs are there."""
     flag = len(table) + len(columns.outputs)
     complete, check = _tests(table, columns.labels, at(flag + 1))
     looks = [styles["choice" if each.labels else "input"] for each in table]
-    formulas: list[tuple[int, Column, Any]] = [
+    formulas: list[tuple[int, SheetColumn, Any]] = [
         *((index, column, styles["output"]) for index, column in enumerate(columns.outputs, len(table))),
         *((index, column, styles["quiet"]) for index, column in enumerate(columns.working, flag + 2)),
     ]
@@ -128,11 +128,11 @@ def _rows(sheet: Any, styles: Any, table: list[Input], filled_in: list[list[Any]
             sheet.write_formula(row, index, formula.replace(ROW, number), style, value)
 
 
-def _bounds(each: Input) -> tuple[float, float] | None:
+def _bounds(each: Argument) -> tuple[float, float] | None:
     return None if each.labels else each.bounds
 
 
-def _tests(table: list[Input], labels: Mapping[str, Labels], complete: str) -> tuple[str, str]:
+def _tests(table: list[Argument], labels: Mapping[str, SheetLabels], complete: str) -> tuple[str, str]:
     """The formulas that say whether a row is complete, and whether it is in range."""
     typed, last = f"{at(0)}:{at(len(table) - 1)}", len(table) - 1
     labelled = {index: labels[each.column] for index, each in enumerate(table) if each.labels}
@@ -147,7 +147,7 @@ def _tests(table: list[Input], labels: Mapping[str, Labels], complete: str) -> t
     return filled, f'=IF({complete},IF({outside},"{OUTSIDE}",{inside}),IF(COUNTA({typed})=0,"","{INCOMPLETE}"))'
 
 
-def _verdict(table: list[Input], typed: tuple[Any, ...]) -> str:
+def _verdict(table: list[Argument], typed: tuple[Any, ...]) -> str:
     """What the range check shows for one row."""
     if None in typed:
         return "" if set(typed) == {None} else INCOMPLETE
@@ -215,7 +215,7 @@ def _notes(sheet: Any, styles: Any, program: Program) -> None:
         sheet.write_string(row, 0, printable(line), styles["prose"])
 
 
-def _labels(sheet: Any, styles: Any, program: Program, labelled: Mapping[str, Labels]) -> None:
+def _labels(sheet: Any, styles: Any, program: Program, labelled: Mapping[str, SheetLabels]) -> None:
     sheet.freeze_panes(1, 0)
     sheet.set_landscape()
     sheet.fit_to_pages(1, 0)

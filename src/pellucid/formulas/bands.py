@@ -46,7 +46,7 @@ class Curve:
 
 
 @dataclass(frozen=True, eq=False)
-class Band:
+class ConfidenceBand:
     own: Curve
     rivals: tuple[Curve, ...]  # other forms that the rows cannot rule out; the band for the mean spans them
     noise: Noise  # of the measurements around the formula, so that it holds what the formula misses too

@@ -20,7 +20,7 @@ from pellucid.expressions.latex import Latex
 from pellucid.expressions.printing import Notation, text
 from pellucid.expressions.tree import ONE, ZERO, Expression, Symbol, add, multiply, substitute, symbols
 from pellucid.files import PathLike
-from pellucid.formulas.bands import Band
+from pellucid.formulas.bands import ConfidenceBand
 from pellucid.formulas.decisions.coverage import Coverage
 from pellucid.formulas.decisions.optimum import optimum
 from pellucid.formulas.decisions.solving import solve
@@ -66,7 +66,7 @@ class Evidence(Protocol):
     @property
     def coverage(self) -> Coverage: ...
     @property
-    def band(self) -> Band | None: ...
+    def band(self) -> ConfidenceBand | None: ...
     @property
     def checks(self) -> Checks: ...
     @property

@@ -18,7 +18,7 @@ from pellucid.expressions.parser import parse
 from pellucid.expressions.printing import text
 from pellucid.expressions.tree import Expression, symbols
 from pellucid.files import PathLike, as_path, write_atomically
-from pellucid.formulas.bands import Band, Curve
+from pellucid.formulas.bands import ConfidenceBand, Curve
 from pellucid.formulas.decisions.coverage import Coverage
 from pellucid.formulas.form import Form, Labels, Parameter
 from pellucid.formulas.formula import Formula, Formulas
@@ -47,7 +47,7 @@ class SavedEvidence:
     limits: Array
     label_tests: tuple[LabelTest, ...]
     coverage: Coverage
-    band: Band | None
+    band: ConfidenceBand | None
     checks: Checks
     printed: Expression
     terms: tuple[FormulaTerm, ...]
@@ -212,15 +212,15 @@ def _terms(
     )
 
 
-def _band_record(band: Band) -> dict[str, Any]:
+def _band_record(band: ConfidenceBand) -> dict[str, Any]:
     rivals = list(map(_curve_record, band.rivals))
     return {"rivals": rivals, "noise": asdict(band.noise), "errors": asdict(band.errors), "shift": band.shift}
 
 
-def _band(record: Mapping[str, Any], own: Curve, inputs: tuple[str, ...], approximate: bool) -> Band:
+def _band(record: Mapping[str, Any], own: Curve, inputs: tuple[str, ...], approximate: bool) -> ConfidenceBand:
     rivals, noise = tuple(_curve(rival, inputs) for rival in record["rivals"]), Noise(**_numeric(record["noise"]))
     errors = ErrorModel(**_numeric(record.get("errors", {})))
-    return Band(own, rivals, noise, approximate, errors, float(record.get("shift", 0)))
+    return ConfidenceBand(own, rivals, noise, approximate, errors, float(record.get("shift", 0)))
 
 
 def _curve_record(curve: Curve) -> dict[str, Any]:

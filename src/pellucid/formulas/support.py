@@ -12,7 +12,7 @@ from pellucid.data.dataset import Dataset
 from pellucid.display import quoted
 from pellucid.errors import PellucidError
 from pellucid.expressions.tree import Expression
-from pellucid.formulas.bands import Band, Curve
+from pellucid.formulas.bands import ConfidenceBand, Curve
 from pellucid.formulas.complexity import cost
 from pellucid.formulas.constants import refit
 from pellucid.formulas.decisions.coverage import Coverage
@@ -163,7 +163,7 @@ class Support:
         )
 
     @cached_property
-    def band(self) -> Band | None:
+    def band(self) -> ConfidenceBand | None:
         fit, finding, task = self.fit, self.fit.finding, self.task
         if not (task.data.measured and (finding.refit or finding.room is not None) and fit.design.freedom > 0):
             return None
@@ -181,7 +181,7 @@ class Support:
         freedom = fit.design.freedom - searched
         studentised *= np.sqrt(fit.design.freedom / freedom)
         noise = estimate_noise(studentised[kept], np.column_stack([task.x, fit.values])[kept], freedom)
-        return Band(Curve(finding.form, self.bars), curves, noise, finding.approximate, finding.errors, shift)
+        return ConfidenceBand(Curve(finding.form, self.bars), curves, noise, finding.approximate, finding.errors, shift)
 
     def _unplaced(self) -> Checks:
         names = np.compress(self.determined != self.fit.design.determined, list(self.fit.finding.form.constants))

@@ -17,7 +17,7 @@ ATTEMPTS = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class NetworkDesign:
     layers: tuple[Layer, ...]
     error_bound: float
     bands: tuple[Band, ...]
@@ -27,7 +27,7 @@ class Design:
         return sum(layer.rectified for layer in self.layers)
 
 
-def design(expression: Expression, box: Box, tolerance: float, shallow: bool, max_units: int) -> Design:
+def design(expression: Expression, box: Box, tolerance: float, shallow: bool, max_units: int) -> NetworkDesign:
     """The smaller of two networks: folding a long wave helps `sin(50*x)`, but splits `sin(x)/x` into a product.
 
     A table by label counts as an input that may take any value between its entries.
@@ -38,7 +38,7 @@ def design(expression: Expression, box: Box, tolerance: float, shallow: bool, ma
     whole = {**box, **{name: (min(values), max(values)) for name, values in reached.items()}}
     if singularity := find_singularity(expression, whole):
         raise undefined(singularity)
-    designs: list[Design] = []
+    designs: list[NetworkDesign] = []
     refusals = []
     for fold_waves in (True, False):
         lowering = Lowering(whole, tolerance, fold_waves, tables)
@@ -56,7 +56,7 @@ def design(expression: Expression, box: Box, tolerance: float, shallow: bool, ma
     return replace(best, bands=tuple(replace(band, quantity=substitute(band.quantity, tables)) for band in best.bands))
 
 
-def _attempts(root: Node, box: Box, tolerance: float, shallow: bool, max_units: int) -> Iterator[Design]:
+def _attempts(root: Node, box: Box, tolerance: float, shallow: bool, max_units: int) -> Iterator[NetworkDesign]:
     """The first learns each node's appetite. Later ones use it, and aim lower if the bound came out too high."""
     order, target = _arguments_first(root), tolerance
     for attempt in range(ATTEMPTS):
@@ -81,7 +81,7 @@ def _arguments_first(root: Node) -> list[Node]:
     return list(TopologicalSorter(graph).static_order())
 
 
-def _attempt(order: list[Node], target: float, job: Job) -> Design:
+def _attempt(order: list[Node], target: float, job: Job) -> NetworkDesign:
     demand: dict[Node, float] = {}  # the appetite of a node and of all below it
     for node in order:
         demand[node] = node.appetite + sum(demand[argument] for argument in node.arguments)
@@ -101,4 +101,4 @@ def _attempt(order: list[Node], target: float, job: Job) -> Design:
             signals[node] = node.wire(job, own[node], allowances[node], *(signals[part] for part in node.arguments))
         elif node in allowances:  # it varies by less than its allowance
             signals[node] = constant_signal(node.bounds)
-    return Design(*job.circuit.finish(signals[order[-1]]), tuple(dict.fromkeys(job.bands)))
+    return NetworkDesign(*job.circuit.finish(signals[order[-1]]), tuple(dict.fromkeys(job.bands)))

@@ -21,7 +21,7 @@ from pellucid.expressions.calculus import conditions, derivative
 from pellucid.expressions.intervals import enclose
 from pellucid.expressions.printing import text
 from pellucid.expressions.tree import Expression, Number, Symbol, add, negate, rewrite, symbols
-from pellucid.relu.budget import Design
+from pellucid.relu.budget import NetworkDesign
 from pellucid.relu.circuit import Layer
 from pellucid.relu.limits import ROUNDOFF, SAFETY, require_room, too_many_units
 from pellucid.relu.lowering import Box
@@ -64,7 +64,7 @@ def choose_grid(expression: Expression, box: Box, tolerance: float, max_units: i
     raise too_many_units(max_units)
 
 
-def gated_cells(expression: Expression, box: Box, tolerance: float, max_units: int) -> Design:
+def gated_cells(expression: Expression, box: Box, tolerance: float, max_units: int) -> NetworkDesign:
     expression, bands = _with_plain_limits(expression)
     grid = choose_grid(expression, box, tolerance, max_units)
     counts = [ends.shape[1] for ends in grid.slices.values()]
@@ -89,7 +89,7 @@ def gated_cells(expression: Expression, box: Box, tolerance: float, max_units: i
     )
     near_zero = [name for name, (starts, ends) in grid.slices.items() if (starts[1:] - ends[:-1] <= LEAST_GAP).any()]
     bands += [Band(Symbol(name), LEAST_GAP) for name in near_zero]
-    return Design(layers if width else (_constant(grid, box),), float(grid.errors.max()), tuple(bands))
+    return NetworkDesign(layers if width else (_constant(grid, box),), float(grid.errors.max()), tuple(bands))
 
 
 def _with_plain_limits(expression: Expression) -> tuple[Expression, list[Band]]:

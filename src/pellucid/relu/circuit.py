@@ -81,7 +81,7 @@ def unit_scale(size: float) -> float:
 
 
 @dataclass(frozen=True)
-class Unit:
+class CircuitUnit:
     weights: Mapping[int, float]
     bias: float
     rectified: bool
@@ -100,7 +100,7 @@ class Layer:
 
 class Circuit:
     def __init__(self, box: Sequence[tuple[float, float]], max_units: int) -> None:
-        self.units = [Unit({}, 0.0, False, max(-low, high), 0) for low, high in box]
+        self.units = [CircuitUnit({}, 0.0, False, max(-low, high), 0) for low, high in box]
         self.box, self.max_units, self.room = box, max_units, max_units
 
     def input(self, index: int) -> Signal:
@@ -139,7 +139,7 @@ class Circuit:
             rounding = self._rounding(signal)
         layer = 1 + max((self.units[unit].layer for unit in weights), default=0)
         layer += wide and layer % 2  # two wide layers in a row would need a huge matrix
-        self.units.append(Unit(weights, bias, rectified, (top + rounding) * SAFETY, layer))
+        self.units.append(CircuitUnit(weights, bias, rectified, (top + rounding) * SAFETY, layer))
         return Signal({len(self.units) - 1: Fraction(1)}, error=signal.error + rounding)
 
     def _rounding(self, signal: Signal) -> float:

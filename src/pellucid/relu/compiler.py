@@ -17,7 +17,7 @@ from pellucid.expressions.parser import parse_equation
 from pellucid.expressions.printing import text
 from pellucid.expressions.tree import Expression, Number, substitute, symbols
 from pellucid.numerics.torch_state import in_default_state
-from pellucid.relu.budget import Design, design
+from pellucid.relu.budget import NetworkDesign, design
 from pellucid.relu.cells import gated_cells
 from pellucid.relu.labels import Box, as_cases, label_inputs, sampled_values, settled
 from pellucid.relu.limits import MAX_UNITS, beyond_float64
@@ -77,7 +77,7 @@ def compile_relu(
     )
 
 
-def _designed(expression: Expression, box: Box, tolerance: float, method: str, max_units: int) -> Design:
+def _designed(expression: Expression, box: Box, tolerance: float, method: str, max_units: int) -> NetworkDesign:
     labels = label_inputs(expression)
     if method != "li" and not labels:
         return design(expression, box, tolerance, method == "shallow", max_units)
@@ -157,7 +157,7 @@ def _default_tolerance(expression: Expression, box: Box) -> float:
     return float(f"{max(DEFAULT_SHARE * spread, least):.0e}") or DEFAULT_SHARE
 
 
-def _checks(found: Design) -> tuple[str, ...]:
+def _checks(found: NetworkDesign) -> tuple[str, ...]:
     def rounded_up(value: float) -> str:
         return f"{float(Context(3, ROUND_CEILING).create_decimal(repr(value))):.3g}"
 

@@ -30,8 +30,8 @@ from pellucid.expressions.tree import (
 from pellucid.relu import piecewise
 from pellucid.relu.circuit import centred
 from pellucid.relu.labels import Box, entries
-from pellucid.relu.nodes import Choice, Curve, Input, Larger, Node, Product, Step, weighted_sum
-from pellucid.relu.tables import ARGUMENT, Function, refined
+from pellucid.relu.nodes import Choice, CurveNode, InputNode, Larger, Node, Product, StepNode, weighted_sum
+from pellucid.relu.tables import ARGUMENT, TabulatedFunction, refined
 
 KINKED = frozenset({"abs", "min", "max", "where"})
 DEEPEST_CURVE = 16  # derivatives swell with depth
@@ -96,7 +96,7 @@ class Lowering:
         if isinstance(expression, Symbol) and expression.name in self.tables:
             return _narrow(self._table(self.tables[expression.name]), Interval(*self.box[expression.name]))
         if isinstance(expression, Symbol):
-            return Input((), Interval(*self.box[expression.name]), self.columns[expression.name])
+            return InputNode((), Interval(*self.box[expression.name]), self.columns[expression.name])
         assert isinstance(expression, Call)
         if base != expression:
             return self._function_of(base, expression)
@@ -128,7 +128,7 @@ class Lowering:
         return weighted_sum(list(zip(bends, hinges, strict=True)), exactly(values[0]))
 
     def _function_of(self, base: Expression, expression: Expression) -> Node:
-        function = Function(rewrite(expression, {base: ARGUMENT}.get))
+        function = TabulatedFunction(rewrite(expression, {base: ARGUMENT}.get))
         if not symbols(function.slope.expression):
             at_zero = enclose(function.expression, {ARGUMENT.name: (0, 0)})
             if at_zero.finite:  # which it is not in `u + 0*log(u)`
@@ -139,7 +139,7 @@ class Lowering:
             bounds = _curve_bounds(function, _narrow(argument, value_range(base, self.box, rounds=40)).bounds)
         if argument.bounds.low == argument.bounds.high:
             return weighted_sum([], bounds)
-        return Curve((argument,), bounds, function, appetite=4.0)
+        return CurveNode((argument,), bounds, function, appetite=4.0)
 
     def _grouped(self, parts: list[tuple[Expression, bool]]) -> list[list[tuple[Expression, bool]]]:
         """Parts with one base together, and the constant ones in a group of their own, first."""
@@ -248,7 +248,7 @@ class Lowering:
             argument = self.tight(quantity)
             width = float(f"{BAND * (argument.bounds.high - argument.bounds.low):.0e}") or BAND
             shown = quantity if symbols(larger) else add([smaller, negate(larger)])
-            self.nodes[key] = Step((argument,), Interval(0.0, 1.0), shown, width)
+            self.nodes[key] = StepNode((argument,), Interval(0.0, 1.0), shown, width)
         return self.nodes[key]
 
 
@@ -257,7 +257,7 @@ def undefined(singularity: Singularity) -> PellucidError:
     return PellucidError(f"{singularity}. Narrow the ranges so that they leave this place out.{advice}")
 
 
-def _curve_bounds(function: Function, argument: Interval) -> Interval:
+def _curve_bounds(function: TabulatedFunction, argument: Interval) -> Interval:
     low, high = map(float, argument)
     found = refined(low, high, lambda a, b: np.ptp(function.bounds(a, b), axis=0) * 0, 1.0, 20_000)
     if found is None:

@@ -11,12 +11,12 @@ from pellucid.expressions import interval_arithmetic as arithmetic
 from pellucid.expressions.interval_arithmetic import Interval
 from pellucid.expressions.tree import Expression, power
 from pellucid.relu.circuit import Circuit, Signal, centred, padded, total, unit_scale
-from pellucid.relu.polynomials import Polynomial, fit_polynomial
+from pellucid.relu.polynomials import ChebyshevSeries, fit_polynomial
 from pellucid.relu.splines import Spline, estimated_units, fit_spline
 from pellucid.relu.squares import share_folds, square
-from pellucid.relu.tables import ARGUMENT, Function
+from pellucid.relu.tables import ARGUMENT, TabulatedFunction
 
-SQUARE = Function(power(ARGUMENT, 2))
+SQUARE = TabulatedFunction(power(ARGUMENT, 2))
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Node(ABC):
 
 
 @dataclass(eq=False)
-class Input(Node):
+class InputNode(Node):
     index: int
 
     def allow(self, job: Job, own: float, shares: Sequence[float]) -> Sequence[float]:
@@ -83,10 +83,10 @@ class Sum(Node):
 
 
 @dataclass(eq=False)
-class Curve(Node):
+class CurveNode(Node):
     """A smooth function of one argument: a spline or a series, whichever takes fewer units."""
 
-    function: Function
+    function: TabulatedFunction
     slope: float = 0.0  # of the latest fit
 
     def allow(self, job: Job, own: float, shares: Sequence[float]) -> Sequence[float]:
@@ -99,9 +99,9 @@ class Curve(Node):
         self.appetite = fitted.appetite
         return fitted.wire(job.circuit, signal)
 
-    def _fit(self, job: Job, budget: float, error: float) -> Spline | Polynomial:
+    def _fit(self, job: Job, budget: float, error: float) -> Spline | ChebyshevSeries:
         low, high = map(float, self.arguments[0].bounds)
-        fitted: Spline | Polynomial | None = None
+        fitted: Spline | ChebyshevSeries | None = None
         if not job.shallow:
             rival = estimated_units(self.function, low, high, budget)
             fitted = fit_polynomial(self.function, *padded(low, high, error), budget, rival - 1)
@@ -162,7 +162,7 @@ class Larger(Node):
 
 
 @dataclass(eq=False)
-class Step(Node):
+class StepNode(Node):
     """1 where the argument is positive and 0 where it is negative: exactly so, outside a band."""
 
     quantity: Expression  # the argument or its negative, as the user would write it

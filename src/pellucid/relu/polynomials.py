@@ -15,7 +15,7 @@ from pellucid.data.columns import Array
 from pellucid.relu.circuit import Circuit, Signal, centred, total
 from pellucid.relu.limits import ROUNDOFF
 from pellucid.relu.squares import share_folds, square
-from pellucid.relu.tables import Function, refined
+from pellucid.relu.tables import TabulatedFunction, refined
 
 MAX_DEGREE = 128
 SAMPLES = 512
@@ -24,7 +24,7 @@ MOST_CELLS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
-class Polynomial:
+class ChebyshevSeries:
     centre: float
     radius: float
     coefficients: Array  # of T[k]((u - centre) / radius), up to an even degree
@@ -53,7 +53,9 @@ class Polynomial:
         return held.blurred(self.error + self.slope * signal.error)
 
 
-def fit_polynomial(function: Function, low: float, high: float, budget: float, most_units: float) -> Polynomial | None:
+def fit_polynomial(
+    function: TabulatedFunction, low: float, high: float, budget: float, most_units: float
+) -> ChebyshevSeries | None:
     """None if no series can be proven within `budget` with fewer than `most_units`."""
     centre, radius = centred(low, high)
     nodes = np.cos(np.pi * (np.arange(SAMPLES) + 0.5) / SAMPLES)
@@ -90,7 +92,7 @@ def fit_polynomial(function: Function, low: float, high: float, budget: float, m
     slope = float(np.abs(function.slope.bounds(grid[:-1], grid[1:])).max())
     if not (error < 0.9 * budget and np.isfinite(slope)):
         return None
-    return Polynomial(centre, radius, coefficients, _folds(coefficients, 0.98 * (budget - error)), error, slope)
+    return ChebyshevSeries(centre, radius, coefficients, _folds(coefficients, 0.98 * (budget - error)), error, slope)
 
 
 def _folds(coefficients: Array, budget: float) -> dict[int, int]:

@@ -9,7 +9,7 @@ import numpy as np
 from pellucid.data.columns import Array
 from pellucid.relu.circuit import Circuit, Signal, padded, total, unit_scale
 from pellucid.relu.limits import ROUNDOFF, beyond_float64, too_many_units
-from pellucid.relu.tables import Function, refined
+from pellucid.relu.tables import TabulatedFunction, refined
 
 GRID_SHARE = 1 / 256  # of the budget, for what happens between grid points. It gives some 14 cells to a segment
 CELLS_PER_UNIT = 24
@@ -52,7 +52,7 @@ class Spline:
         return circuit.hold(result, self.values.min(), self.values.max()).blurred(self.error)
 
 
-def estimated_units(function: Function, low: float, high: float, budget: float) -> float:
+def estimated_units(function: TabulatedFunction, low: float, high: float, budget: float) -> float:
     """With the best knots, `∫ sqrt|f''| / sqrt(16 budget)` segments."""
     angles = np.linspace(0, np.pi, 1025)
     edges = low + (high - low) * np.sin(angles / 2) ** 2
@@ -60,7 +60,7 @@ def estimated_units(function: Function, low: float, high: float, budget: float) 
     return float(np.sqrt(bends / (16 * budget)) @ np.diff(edges))
 
 
-def fit_spline(function: Function, low: float, high: float, budget: float, max_units: int) -> Spline:
+def fit_spline(function: TabulatedFunction, low: float, high: float, budget: float, max_units: int) -> Spline:
     def gaps(starts: Array, ends: Array) -> Array:
         """How far the function can be from its chord. Next to a root the bend is unbounded, but the values are not."""
         gap = np.abs(function.slope.slope.bounds(starts, ends)).max(0) * (ends - starts) ** 2 / 8

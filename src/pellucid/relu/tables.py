@@ -17,12 +17,12 @@ BLOCK = 4096
 
 
 @dataclass(frozen=True)
-class Function:
+class TabulatedFunction:
     expression: Expression  # in ARGUMENT, with no kink or jump written into it
 
     @cached_property
-    def slope(self) -> "Function":
-        return Function(derivative(self.expression, ARGUMENT.name))
+    def slope(self) -> "TabulatedFunction":
+        return TabulatedFunction(derivative(self.expression, ARGUMENT.name))
 
     def __call__(self, x: Array) -> Array:
         return evaluate(self.expression, {ARGUMENT.name: x}, len(x))

@@ -14,13 +14,13 @@ from pellucid.data.columns import Array
 from pellucid.display import plain_data
 from pellucid.explanation.effects import with_each_label
 from pellucid.expressions.tree import Expression, Number, Symbol
-from pellucid.formulas.bands import Band, Curve
+from pellucid.formulas.bands import ConfidenceBand, Curve
 from pellucid.formulas.decisions.coverage import FAR, FAR_FOR_LABEL, Coverage, label_codes, used_by
 from pellucid.formulas.form import Form
 from pellucid.formulas.formula import RANGE_MARGIN, Formula
 from pellucid.numerics.envelope import LEAST_SPREAD
 from pellucid.numerics.noise import t_quantile
-from pellucid.report.columns import Column, columns, source, used_columns
+from pellucid.report.columns import InputColumn, columns, source, used_columns
 from pellucid.report.rendering import shared_digits
 
 LEVEL = 0.95
@@ -42,12 +42,12 @@ class Calculator:
         return next(iter(self.formulas.values())).inputs
 
     @cached_property
-    def fields(self) -> list[Column]:
+    def fields(self) -> list[InputColumn]:
         *every, _ = columns(next(iter(self.formulas.values()))).values()
         needed = {name for each in self.formulas.values() for name in _needed(each)}
         return [column for column in every if column.name in needed or len(every) <= MOST_COLUMNS]
 
-    def first_value(self, field: Column) -> float:
+    def first_value(self, field: InputColumn) -> float:
         """A label's position, or a number that is short enough to edit."""
         value = float(field.values(self.start[None], self.inputs)[0])
         if field.labels:
@@ -65,7 +65,7 @@ class Calculator:
         fields = [self._field(field) for field in self.fields]
         return plain_data({"start": self.start, "fields": fields, "formulas": formulas, "regions": regions})
 
-    def _field(self, field: Column) -> dict[str, Any]:
+    def _field(self, field: InputColumn) -> dict[str, Any]:
         places = self._places(field.inputs)
         coded = with_each_label(self.start, self.inputs, field.name)[:, places] if field.labels else None
         return {"name": field.symbol, "inputs": places, "coded": coded}
@@ -111,7 +111,7 @@ class Calculator:
             )
         return [node.function, *(self._tree(part, constants) for part in node.arguments)]
 
-    def _band(self, band: Band, formula: Formula) -> dict[str, Any] | None:
+    def _band(self, band: ConfidenceBand, formula: Formula) -> dict[str, Any] | None:
         curves = [band.own, *band.rivals]
         roots = [_roots(curve) for curve in curves]
         if None in roots:

@@ -17,7 +17,7 @@ LONGEST_EXPORT = 60_000  # characters, which only a table of very many labels pa
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class CandidateView:
     place: int  # in `formula.candidates`
     formula: Formula
     trial: Trial | None  # on new rows

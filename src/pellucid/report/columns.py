@@ -15,7 +15,7 @@ LONGEST_LABEL = 60
 
 
 @dataclass(frozen=True)
-class Column:
+class InputColumn:
     name: str
     symbol: str  # in an equation
     unit: str
@@ -38,20 +38,20 @@ class Column:
         return label_codes(x, inputs, self.name).astype(float) if self.labels else x[:, inputs.index(self.name)]
 
 
-def columns(formula: Formula) -> dict[str, Column]:
+def columns(formula: Formula) -> dict[str, InputColumn]:
     """By name, with the target last."""
     sources, symbols = label_sources(formula.inputs), short_names(formula)
     found = {}
     for name in (*formula.inputs, formula.target):
         if (column := source(name)) in sources:
-            found[column] = Column(column, column, "", tuple(sources[column]), sources[column][0].labels)
+            found[column] = InputColumn(column, column, "", tuple(sources[column]), sources[column][0].labels)
         else:
             unit = formula.units.get(name, "")
-            found[name] = Column(name, symbols.get(name, name), "" if unit in PURE_UNITS else unit, (name,))
+            found[name] = InputColumn(name, symbols.get(name, name), "" if unit in PURE_UNITS else unit, (name,))
     return found
 
 
-def used_columns(formula: Formula) -> list[Column]:
+def used_columns(formula: Formula) -> list[InputColumn]:
     known = columns(formula)
     return [known[name] for name in dict.fromkeys(map(source, formula.used_inputs))]
 

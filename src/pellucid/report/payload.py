@@ -11,7 +11,7 @@ from pellucid.data.columns import Array, Positions
 from pellucid.explanation.effects import Effect, common_scale, flag_labels, points_of
 from pellucid.explanation.interactions import Interaction
 from pellucid.explanation.residuals import Residuals
-from pellucid.report.candidates import Candidate
+from pellucid.report.candidates import CandidateView
 from pellucid.report.columns import LONGEST_LABEL
 from pellucid.report.rendering import clipped, shared_digits
 from pellucid.report.sections import Section
@@ -76,12 +76,12 @@ def _rows(section: Section, rows: Positions) -> dict[str, Any]:
     }
 
 
-def _candidate(each: Candidate) -> dict[str, Any]:
+def _candidate(each: CandidateView) -> dict[str, Any]:
     (error,) = _numbers([each.score.rmse * (100 if each.relative else 1)], 3)
     return {"place": each.place, "size": each.formula.form.size, "error": error, "chosen": each.chosen}
 
 
-def _curves(section: Section, candidate: Candidate) -> dict[str, Any]:
+def _curves(section: Section, candidate: CandidateView) -> dict[str, Any]:
     def values(points: Array) -> Array:
         return candidate.formula.form.values(points, inputs)
 

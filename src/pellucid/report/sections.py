@@ -18,8 +18,8 @@ from pellucid.explanation.rows import RESTS_ON, Reliance, Suspects, reliance, su
 from pellucid.explanation.verdict import Assessment, verdict
 from pellucid.formulas.formula import Formula
 from pellucid.report.calculator import Calculator
-from pellucid.report.candidates import Candidate
-from pellucid.report.columns import Column, columns, source
+from pellucid.report.candidates import CandidateView
+from pellucid.report.columns import InputColumn, columns, source
 
 MOST_ROWS, FEWEST_ROWS, ROWS_IN_ALL = 1600, 100, 3200
 MOST_CURVES, FEWEST_CURVES, CURVES_IN_ALL = 18, 3, 72
@@ -48,14 +48,14 @@ class Section:
         return tuple(check for check in dict.fromkeys(self.account.checks) if check not in self.general)
 
     @cached_property
-    def columns(self) -> dict[str, Column]:
+    def columns(self) -> dict[str, InputColumn]:
         return columns(self.formula)
 
     @property
-    def target(self) -> Column:
+    def target(self) -> InputColumn:
         return self.columns[self.formula.target]
 
-    def column(self, name: str) -> Column:
+    def column(self, name: str) -> InputColumn:
         """Of an input, or by its own name."""
         return self.columns[source(name)]
 
@@ -66,19 +66,19 @@ class Section:
         return re.sub(names, lambda found: long[found[0]], sentence) if long else sentence
 
     @cached_property
-    def candidates(self) -> tuple[Candidate, ...]:
+    def candidates(self) -> tuple[CandidateView, ...]:
         """The smallest first, without those that do worse than an average."""
         trials = self.account.candidate_trials or [self.account.trials.get("formula")] * (
             len(self.formula.candidates) == 1
         )
         found = (
-            Candidate(place, each, trial, each is self.formula)
+            CandidateView(place, each, trial, each is self.formula)
             for place, (each, trial) in enumerate(zip_longest(self.formula.candidates, trials))
             if each is self.formula or each.score.r2 > -0.05
         )
         return tuple(sorted(found, key=lambda each: (each.formula.form.size, -each.formula.score.rmse)))
 
-    def offered(self, largest: float) -> list[Candidate]:
+    def offered(self, largest: float) -> list[CandidateView]:
         return [each for each in self.candidates if each.chosen or each.formula.form.size <= largest]
 
     def calculator(self, largest: float) -> Calculator:
@@ -104,7 +104,7 @@ class Section:
         return effects[: np.clip(min(CURVES_IN_ALL // self.outputs, max(felt, 8)), FEWEST_CURVES, MOST_CURVES)]
 
     @property
-    def strongest(self) -> list[Column]:
+    def strongest(self) -> list[InputColumn]:
         """The columns whose values are shown for a row."""
         return [self.column(effect.input) for effect in self.effects[:MOST_COLUMNS]]
 

@@ -11,7 +11,7 @@ from pellucid.expressions.functions import SEARCHED
 from pellucid.expressions.printing import text
 from pellucid.expressions.symbolic import to_sympy
 from pellucid.formulas.search.grammar import size_of
-from pellucid.formulas.search.programs import Program, values_of
+from pellucid.formulas.search.programs import TreeProgram, values_of
 from pellucid.formulas.search.rewrites import restatements, shortest, unnested
 from pellucid.formulas.search.sample import Sample, inputs_of
 from pellucid.formulas.search.trees import applied, cost_of, key_of
@@ -42,7 +42,7 @@ def test_every_way_of_writing_a_formula_has_its_values(bench, formula):
 def test_slopes_match_finite_differences(bench, function):
     shift = 1.1 if function in ("log", "acosh") else 0.1
     formula = f"1.7*a**0.6*{function}(0.11*b**1.2 + {shift})**1.3 - 0.4*s**2/(c + 0.3*s)"
-    program, sample = Program(bench.terms(formula)), bench.sample()
+    program, sample = TreeProgram(bench.terms(formula)), bench.sample()
     values, _, slopes = program.linearise(sample, program.fitted, centred=False)
     assert_allclose(values[-1], bench.values(formula), rtol=1e-12, atol=1e-14)
     for step, slope in zip(np.flatnonzero(program.fitted), slopes, strict=True):

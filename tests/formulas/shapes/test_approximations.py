@@ -9,7 +9,7 @@ from pellucid.formulas.readability import is_readable
 from pellucid.formulas.shapes.axes import axes_of
 from pellucid.formulas.shapes.candidates import Scales, ShapesCandidate
 from pellucid.formulas.shapes.kinds import SHAPES
-from pellucid.formulas.shapes.model import Evaluation, Factor, Product, Shapes
+from pellucid.formulas.shapes.model import Evaluation, Factor, Shapes, ShapeTerm
 
 
 def random_shapes(seed):
@@ -21,7 +21,7 @@ def random_shapes(seed):
     for shape in rng.choice(SHAPES, 4):
         axes = rng.choice(len(scales.axes), rng.integers(1, 3), replace=False).tolist()
         factors.append(Factor(shape, tuple(axes), tuple(rng.uniform(0.2, 0.6, len(shape.constants) + len(axes) - 1))))
-    terms = tuple(Product(used, (rng.uniform(-0.2, 0.2),)) for used in [(), (0,), (1, 2), (0, 3)])
+    terms = tuple(ShapeTerm(used, (rng.uniform(-0.2, 0.2),)) for used in [(), (0,), (1, 2), (0, 3)])
     link = ("sum", "product", "bounded")[seed % 3]
     return Shapes(tuple(factors), terms, link, (-1.0, 2.0) if link == "bounded" else ()), scales
 

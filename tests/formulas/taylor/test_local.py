@@ -12,7 +12,7 @@ from pellucid import RangeWarning, taylor
 from pellucid.checks import Concern
 from pellucid.formulas.taylor.jets import differentiated, taylor_series
 from pellucid.formulas.taylor.monomials import up_to
-from pellucid.formulas.taylor.series import Series
+from pellucid.formulas.taylor.series import PowerSeries
 from pellucid.network.graph import Graph
 
 BOX = {"x0": (-1, 1), "x1": (-1, 1)}
@@ -72,7 +72,7 @@ def test_a_module_that_is_no_graph():
 
 @given(st.lists(st.floats(-3, 3), min_size=12, max_size=12))
 def test_a_series_is_the_same_around_any_centre(numbers):
-    series = Series(dict(zip(up_to(3, [0, 1], 2), numbers, strict=False)), np.array([1.0, -2.0]))
+    series = PowerSeries(dict(zip(up_to(3, [0, 1], 2), numbers, strict=False)), np.array([1.0, -2.0]))
     x = np.random.default_rng(0).normal(size=(10, 2))
     np.testing.assert_allclose(series.around(np.array(numbers[-2:]))(x), series(x), atol=1e-9)
 

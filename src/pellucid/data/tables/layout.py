@@ -55,7 +55,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Shape:
+class RowPattern:
     """The form of a typical row of data."""
 
     width: int
@@ -87,7 +87,7 @@ def kind_of(cell: str) -> str:
     return NUMBER if unit and is_number(number) and (" " in cell.strip() or not unit[0].isalpha()) else TEXT
 
 
-def shape_of(rows: Sequence[Row]) -> Shape | None:
+def shape_of(rows: Sequence[Row]) -> RowPattern | None:
     """The pattern of cells that accounts for the most numbers, or None if there are no numbers."""
     rows = _without_settings(rows)
     patterns = Counter(row.kinds.replace(TEXT, NOTHING) for row in rows if NUMBER in row.kinds)
@@ -104,7 +104,7 @@ def shape_of(rows: Sequence[Row]) -> Shape | None:
         for index, column in enumerate(columns)
         if column.count(NUMBER) > column.count(TEXT) and 10 * column.count(NUMBER) >= len(column)
     )
-    return Shape(width, numeric, len(typical)) if numeric else None
+    return RowPattern(width, numeric, len(typical)) if numeric else None
 
 
 def own_rows(rows: list[Row], header: int | None) -> list[Row]:
@@ -116,7 +116,7 @@ def own_rows(rows: list[Row], header: int | None) -> list[Row]:
     return below[start : next((i for i in range(start + 1, len(below)) if NUMBER not in below[i].kinds), None)]
 
 
-def find_layout(rows: Sequence[Row], shape: Shape, header_line: int | None, noun: str) -> Layout:
+def find_layout(rows: Sequence[Row], shape: RowPattern, header_line: int | None, noun: str) -> Layout:
     """`header_line` is the user's choice, 0 for none. `noun` is what the user calls a row: "line" or "row"."""
     rows = [row for row in rows if not _RULE.fullmatch("".join(row.cells)) or row.line == header_line]
     if header_line:
@@ -170,7 +170,7 @@ def _without_settings(rows: Sequence[Row]) -> Sequence[Row]:
     return [row for index, row in enumerate(rows) if index >= start or row.kinds.count(NUMBER) > 1]
 
 
-def _below_header(rows: Sequence[Row], shape: Shape, line: int, noun: str) -> Layout:
+def _below_header(rows: Sequence[Row], shape: RowPattern, line: int, noun: str) -> Layout:
     header = next((row for row in rows if row.line == line), None)
     data = (row.line for row in rows if row.line > line and row.count(NUMBER, shape.numeric))
     if header is None or (first := next(data, None)) is None:
@@ -186,7 +186,7 @@ def _skipped(above: Sequence[Row], named: Sequence[Row], noun: str) -> Checks:
     return (Note(f"Skipped {span(lines, noun)}, above the data.", "reading"),) if lines else ()
 
 
-def _first_data(rows: Sequence[Row], shape: Shape) -> int:
+def _first_data(rows: Sequence[Row], shape: RowPattern) -> int:
     """Go up from the longest run of data, past notes and repeated headers, until a header stands in the way."""
     runs = [list(run) for fits, run in groupby(range(len(rows)), lambda index: shape.fits(rows[index])) if fits]
     if not runs:
@@ -206,12 +206,12 @@ def _first_data(rows: Sequence[Row], shape: Shape) -> int:
     return start
 
 
-def _could_head(row: Row, shape: Shape) -> bool:
+def _could_head(row: Row, shape: RowPattern) -> bool:
     mixed = row.count(TEXT, shape.numeric) and len(row.cells) == shape.width and NOTHING not in row.kinds
     return (bool(mixed) and row.count(NUMBER, shape.numeric) > 0) or row.names_columns(shape.numeric)
 
 
-def _is_spoiled_data(row: Row, earlier: Sequence[Row], shape: Shape) -> bool:
+def _is_spoiled_data(row: Row, earlier: Sequence[Row], shape: RowPattern) -> bool:
     """Whether a row with text in its columns of numbers is data with stray words, and not a header."""
     if len(row.cells) != shape.width:
         return False
@@ -223,7 +223,7 @@ def _is_spoiled_data(row: Row, earlier: Sequence[Row], shape: Shape) -> bool:
     return bool(earlier) and shape.fits(earlier[-1])
 
 
-def _heading(above: Sequence[Row], shape: Shape) -> list[Row]:
+def _heading(above: Sequence[Row], shape: RowPattern) -> list[Row]:
     """The last few rows above the data that name its columns. Notes may stand in between."""
     last = next((index for index in reversed(range(len(above))) if _could_head(above[index], shape)), None)
     if last is None:
@@ -238,7 +238,7 @@ def _heading(above: Sequence[Row], shape: Shape) -> list[Row]:
     return list(above[first : last + 1])
 
 
-def _names_among(heading: Sequence[Row], shape: Shape) -> Row:
+def _names_among(heading: Sequence[Row], shape: RowPattern) -> Row:
     """The lowest row, unless it holds units and the row above has a name over each of them."""
     filled = [{at for at in shape.numeric if "".join(row.cells[at : at + 1]).strip()} for row in heading]
     index = len(heading) - 1
@@ -249,12 +249,12 @@ def _names_among(heading: Sequence[Row], shape: Shape) -> Row:
     return heading[index]
 
 
-def _units_below(header: Row, rows: Sequence[Row], shape: Shape) -> Row | None:
+def _units_below(header: Row, rows: Sequence[Row], shape: RowPattern) -> Row | None:
     below = (row for row in rows if row.line > header.line and len(row.cells) >= min(shape.width, 2))
     return next((row for row in below if _is_units(row, shape)), None)
 
 
-def _stacked_on(header: Row, heading: Sequence[Row], shape: Shape) -> list[Row]:
+def _stacked_on(header: Row, heading: Sequence[Row], shape: RowPattern) -> list[Row]:
     """The rows above the header that its names run over, as `inlet` does over `pressure`."""
     stack: list[Row] = []
     for upper in reversed([row for row in heading if row.line < header.line]):
@@ -269,14 +269,14 @@ def _stacked_on(header: Row, heading: Sequence[Row], shape: Shape) -> list[Row]:
     return [] if len(stack) == 1 and _stands_alone(header, stack[0], shape) else stack
 
 
-def _stands_alone(header: Row, upper: Row, shape: Shape) -> bool:
+def _stands_alone(header: Row, upper: Row, shape: RowPattern) -> bool:
     """Whether the header holds symbols or abbreviations, which the row above only describes."""
     pairs = [(header.text(column), upper.text(column)) for column in shape.numeric]
     short = sum(bool(_SHORT.search(name)) or name[:1].lower() == above[:1].lower() for name, above in pairs)
     return len(dict(pairs)) == len(pairs) and 2 * short > len(pairs)
 
 
-def _is_units(row: Row, shape: Shape) -> bool:
+def _is_units(row: Row, shape: RowPattern) -> bool:
     cells = [tidy(row.cells[column]) for column in shape.numeric if column < len(row.cells)]
     units = [is_missing(cell) or (len(cell) < 30 and _UNIT.fullmatch(cell) is not None) for cell in cells]
     telling = any((unit and len(cell) > 1) or "/" in cell for cell, unit in zip(cells, units, strict=True))

@@ -11,7 +11,7 @@ from pyarrow import csv as arrow_csv
 from pellucid.checks import Checks, Concern
 from pellucid.data.cells import is_number
 from pellucid.data.tables.body import Body
-from pellucid.data.tables.layout import NUMBER, TEXT, Row, Shape, span
+from pellucid.data.tables.layout import NUMBER, TEXT, Row, RowPattern, span
 from pellucid.data.tables.limits import LONGEST_LINE, refuse_shape
 from pellucid.data.tables.parsing import as_array
 from pellucid.data.tables.separators import SPACE, WORD
@@ -24,7 +24,7 @@ _COMMON_BLANKS = ["", "?", "NA", "N/A", "n/a", "#N/A", "null", "NULL"]
 
 
 def read_records(
-    content: bytes, start: int, first_line: int, separator: str, shape: Shape, decimal: str | None
+    content: bytes, start: int, first_line: int, separator: str, shape: RowPattern, decimal: str | None
 ) -> tuple[Body, Checks]:
     """The rows from byte `start` on, which is the start of line `first_line`.
 
@@ -92,7 +92,7 @@ def _spaces_as_gaps(content: bytes, start: int) -> pa.Buffer:
     return sink.getvalue()
 
 
-def _split(data: pa.Buffer, delimiter: str, shape: Shape, decimal: str | None) -> tuple[pa.Table, dict[int, str]]:
+def _split(data: pa.Buffer, delimiter: str, shape: RowPattern, decimal: str | None) -> tuple[pa.Table, dict[int, str]]:
     """The records that have the right number of cells, and the text of each other one by its position among all."""
     ragged: dict[int, str] = {}
 
@@ -151,14 +151,14 @@ def _extra_lines(
     return np.cumsum(breaks) - breaks
 
 
-def _refuse_if_cut(row: Row, shape: Shape) -> None:
+def _refuse_if_cut(row: Row, shape: RowPattern) -> None:
     if len(row.cells) <= shape.numeric[-1] and row.count(NUMBER, shape.numeric) and not row.count(TEXT, shape.numeric):
         raise PellucidError(
             f"it ends in the middle of line {row.line} and seems to be cut short. Copy it again, or remove the line."
         )
 
 
-def _mended(row: Row, shape: Shape, separator: str) -> list[str] | None:
+def _mended(row: Row, shape: RowPattern, separator: str) -> list[str] | None:
     """At most `width` cells for a line that has another number of them, or None if they cannot be placed."""
     cells, width = list(row.cells), shape.width
     if separator != SPACE and 1 < len(cells) < width and is_number(cells[0]):  # empty cells left off the end

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pellucid.data.cells import is_date
-from pellucid.data.tables.layout import HEAD_CELLS, NUMBER, TEXT, Row, Shape, kind_of, shape_of
+from pellucid.data.tables.layout import HEAD_CELLS, NUMBER, TEXT, Row, RowPattern, kind_of, shape_of
 from pellucid.data.tables.limits import MOST_COLUMNS
 from pellucid.errors import PellucidError
 
@@ -20,12 +20,12 @@ _TRIAL_LINES = 200
 
 
 @dataclass(frozen=True)
-class Trial:
+class Dialect:
     """The lines split by one separator."""
 
     separator: str
     rows: list[Row]
-    shape: Shape
+    shape: RowPattern
 
     @cached_property
     def data(self) -> list[Row]:
@@ -64,7 +64,7 @@ def find_separator(lines: Sequence[str]) -> str | None:
         if separator == SPACE or any(separator in line for line in sample):
             rows = split_lines(sample, separator)
             if (shape := shape_of(rows)) and (shape.width > 1 or separator == SPACE):
-                trials[separator] = Trial(separator, rows, shape)
+                trials[separator] = Dialect(separator, rows, shape)
     spaces = trials.pop(SPACE, None)
     if not trials:
         return SPACE if spaces else None
@@ -72,7 +72,7 @@ def find_separator(lines: Sequence[str]) -> str | None:
     return SPACE if spaces is not None and _spaces_win(spaces, best) else best.separator
 
 
-def _spaces_win(spaces: Trial, other: Trial) -> bool:
+def _spaces_win(spaces: Dialect, other: Dialect) -> bool:
     """Spaces also find numbers inside dates and names, so finding more digits is not enough."""
     if spaces.merit <= other.merit or (spaces.shape.width == 1 and other.headed):  # 1,5 under two names is two numbers
         return False
@@ -118,7 +118,7 @@ def split_words(line: str) -> list[str]:
     return [word[1:-1] if len(word) > 1 and word[0] == word[-1] == '"' else word for word in re.findall(WORD, line)]
 
 
-def as_heading(row: Row, line: str, separator: str, shape: Shape) -> Row:
+def as_heading(row: Row, line: str, separator: str, shape: RowPattern) -> Row:
     """A row of words, split again in the way that gives one name to each column, if there is one."""
     if TEXT not in row.kinds or shape.fits(row) or 2 * row.kinds.count(NUMBER) > len(row.cells):
         return row

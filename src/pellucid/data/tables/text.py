@@ -8,7 +8,7 @@ from typing import Any
 from pellucid.checks import Checks, Note
 from pellucid.data.tables.body import NO_NUMBERS, to_table
 from pellucid.data.tables.grids import read_turned
-from pellucid.data.tables.layout import HEAD_ROWS, NUMBER, Layout, Row, Shape, find_layout, own_rows, shape_of
+from pellucid.data.tables.layout import HEAD_ROWS, NUMBER, Layout, Row, RowPattern, find_layout, own_rows, shape_of
 from pellucid.data.tables.limits import LONGEST_LINE, MOST_CELLS, MOST_COLUMNS, refuse_above
 from pellucid.data.tables.parsing import DECIMAL_COMMA, plain_mark
 from pellucid.data.tables.records import read_records
@@ -75,7 +75,7 @@ def _split_head(lines: list[str], choices: Choices) -> tuple[str, list[Row]]:
     return separator, split_lines(lines[first - 1 :], separator, first)
 
 
-def _shaped(rows: list[Row], lines: list[str], separator: str, choices: Choices) -> tuple[list[Row], Shape]:
+def _shaped(rows: list[Row], lines: list[str], separator: str, choices: Choices) -> tuple[list[Row], RowPattern]:
     if (shape := shape_of(own_rows(rows, choices.header))) is None:
         raise PellucidError(NO_NUMBERS)
     refuse_above(shape.width, MOST_COLUMNS, "columns or more")
@@ -115,12 +115,12 @@ def _require_text(lines: list[str]) -> None:
         raise PellucidError("it is HTML, XML or JSON. Save the table as CSV or .xlsx.")
 
 
-def _could_be_names(row: Row, shape: Shape) -> bool:
+def _could_be_names(row: Row, shape: RowPattern) -> bool:
     counts = (shape.width, shape.width - 1, shape.numeric[-1] + 2)
     return row.count(NUMBER, shape.numeric) > 0 or len(row.cells) in counts
 
 
-def _aligned(layout: Layout, sample: list[Row], shape: Shape, row_names: bool) -> tuple[Layout, int]:
+def _aligned(layout: Layout, sample: list[Row], shape: RowPattern, row_names: bool) -> tuple[Layout, int]:
     """The layout with a name over every column of numbers, and the number of cells in a line."""
     if layout.header is None:
         return layout, shape.width

@@ -11,7 +11,7 @@ from typing import Any
 from pellucid.data import confined
 from pellucid.data.columns import stands_for
 from pellucid.data.tables.grids import Sheet, head, read_grid
-from pellucid.data.tables.layout import Shape, own_rows, shape_of
+from pellucid.data.tables.layout import RowPattern, own_rows, shape_of
 from pellucid.data.tables.limits import LARGEST_UNPACKED, refuse_above
 from pellucid.data.tables.table import Choices, Table
 from pellucid.display import quoted
@@ -34,7 +34,7 @@ def read_workbook(path: Path, choices: Choices) -> Table:
             [name for name in visible if visible[name]] if choices.sheet is None else [_find(choices.sheet, visible)]
         )
         names = names or list(visible)
-        best: tuple[str, Sheet, Shape] | None = None
+        best: tuple[str, Sheet, RowPattern] | None = None
         for name in names:
             sheet = reader.send(name)
             rows = head(sheet, choices.header or 0)

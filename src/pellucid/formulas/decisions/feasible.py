@@ -15,7 +15,7 @@ from pellucid.data.columns import Array, as_numbers, find_column
 from pellucid.data.labels import label_sources, with_numbered_labels
 from pellucid.display import quoted
 from pellucid.errors import PellucidError
-from pellucid.formulas.bands import Band
+from pellucid.formulas.bands import ConfidenceBand
 from pellucid.formulas.decisions.coverage import Coverage, label_codes, used_by
 from pellucid.formulas.form import Form
 from pellucid.numerics.envelope import Envelope, box_points
@@ -28,7 +28,7 @@ class Known(Protocol):
     @property
     def typical(self) -> Array: ...
     @property
-    def band(self) -> Band | None: ...
+    def band(self) -> ConfidenceBand | None: ...
     @property
     def determined(self) -> np.ndarray: ...
     @property
@@ -57,7 +57,7 @@ def columns_of(inputs: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(name.column if isinstance(name, Indicator | LabelNumber) else name for name in inputs))
 
 
-def band_of(law: Law) -> Band | None:
+def band_of(law: Law) -> ConfidenceBand | None:
     """None also if the constants have no error bars."""
     return None if law.error_method.startswith("none") else law.evidence.band
 

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from pellucid.data.columns import Array
 from pellucid.errors import PellucidError, require_seed
-from pellucid.formulas.bands import Band
+from pellucid.formulas.bands import ConfidenceBand
 from pellucid.formulas.decisions.feasible import Feasible, Law, band_of, by_column
 from pellucid.formulas.uncertainty import NO_ERROR_BARS, column_lengths
 from pellucid.numerics.next_runs import next_runs
@@ -40,7 +40,7 @@ def suggest(law: Law, count: int, at: Any, seed: int) -> pd.DataFrame:
 
 
 @np.errstate(all="ignore")
-def _doubts(law: Law, band: Band, x: Array) -> sparse.csr_array:
+def _doubts(law: Law, band: ConfidenceBand, x: Array) -> sparse.csr_array:
     """Independent ways in which the curve may be wrong at each point, in units of a run's noise. (points, any)."""
     values, slopes = law.form.linearise(x, law.inputs)
     slopes, exact = sparse.csr_array(slopes), not band.noise.size

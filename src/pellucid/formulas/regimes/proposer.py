@@ -37,8 +37,8 @@ from pellucid.formulas.exponents import roundings, with_free_exponents
 from pellucid.formulas.form import Form
 from pellucid.formulas.ladder import Ladder
 from pellucid.formulas.parts import joined, renumbered, searched, shortlist
-from pellucid.formulas.search.tuning import NEAR
 from pellucid.formulas.regimes.partitions import FEWEST_ROWS, Partition, Surfaces
+from pellucid.formulas.search.tuning import NEAR
 
 MOST_INPUTS, FEWEST_TABLE_ROWS = 4, 16
 MOST_ERROR = 0.05  # with more noise, thresholds are left to the sums of shapes

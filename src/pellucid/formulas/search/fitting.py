@@ -9,7 +9,7 @@ import numpy as np
 from pellucid.data.columns import Array
 from pellucid.formulas.search import loops, tuning
 from pellucid.formulas.search.loops import Flags, Whole
-from pellucid.formulas.search.programs import Program
+from pellucid.formulas.search.programs import TreeProgram
 from pellucid.formulas.search.sample import Sample
 from pellucid.formulas.search.trees import Input, Sum, cost_of, count_fitted, key_of
 
@@ -55,7 +55,7 @@ class TreeFitter:
 
     def refit(self, terms: Sum) -> Scored | None:
         """The same formula with its fitted constants at their best, or None if it is undefined at some row."""
-        program = Program(terms)
+        program = TreeProgram(terms)
         fit = self.descend(program, program.constants, program.fitted, 30, 1e-6)
         return self._candidate(program, program.constants, program.fitted, fit)
 
@@ -71,7 +71,7 @@ class TreeFitter:
 
         spare: inputs that any term may take in. roughness: rounds as if the rows were this many times fewer.
         """
-        program = Program(terms, spare)
+        program = TreeProgram(terms, spare)
         is_scale = program.code[:, loops.OPERATION] == loops.SCALE
         self.work += 60 + 5 * len(is_scale)
         if not spare:  # a new part finds its size before the exponents move
@@ -83,7 +83,7 @@ class TreeFitter:
         self.work += 8 * len(is_scale)
         return self._candidate(program, constants, free, fit)
 
-    def descend(self, program: Program, constants: Array, free: Flags, patience: int, tolerance: float) -> Descent:
+    def descend(self, program: TreeProgram, constants: Array, free: Flags, patience: int, tolerance: float) -> Descent:
         """Changes `constants` in place. The error includes the sample's floor."""
         rows, steps = self.sample, free.nonzero()[0]
         curvature = np.zeros((len(steps) + 2, len(steps)))
@@ -93,7 +93,7 @@ class TreeFitter:
         self.work += 10 + evaluations * len(rows) * (len(constants) + len(steps) ** 2 / 20) / 500
         return Descent(error + rows.floor, steps, curvature)
 
-    def _candidate(self, program: Program, constants: Array, free: Flags, fit: Descent) -> Scored | None:
+    def _candidate(self, program: TreeProgram, constants: Array, free: Flags, fit: Descent) -> Scored | None:
         """None where huge terms offset each other, as in 1e6*(1 - cos(x/707)): something simpler in disguise."""
         lengths = fit.curvature[-2]
         effects = np.abs(constants[fit.steps] * lengths)[program.code[fit.steps, loops.OPERATION] == loops.SCALE]
@@ -103,7 +103,7 @@ class TreeFitter:
             cancels = not set(huge.tolist()) <= program.frequencies()
         return None if cancels or fit.error == math.inf else Scored.of(program.read(constants, free), fit.error)
 
-    def _rounded(self, program: Program, fit: Descent, evidence: float) -> tuple[Array, Flags, Descent]:
+    def _rounded(self, program: TreeProgram, fit: Descent, evidence: float) -> tuple[Array, Flags, Descent]:
         """Rounds as many constants at once as a new fit bears out."""
         constants, free = program.constants, program.loose
         barred, setbacks, most = np.zeros_like(free), 0, len(free)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pellucid.expressions.functions import SEARCHED
 from pellucid.formulas.request import Request
-from pellucid.formulas.search.trees import Call, Fitted, Input, Sum, Term, cost_of, walk
+from pellucid.formulas.search.trees import Application, Fitted, Input, Sum, Term, cost_of, walk
 from pellucid.formulas.search.tuning import BRACKET
 
 DEFAULT_SIZE = 50
@@ -25,7 +25,9 @@ class Grammar:
 
     def admits(self, terms: Sum) -> bool:
         if len(self.functions) < len(SEARCHED):
-            used = {base.function for _, term in walk(terms) for base, _ in term.factors if isinstance(base, Call)}
+            used = {
+                base.function for _, term in walk(terms) for base, _ in term.factors if isinstance(base, Application)
+            }
             if not used <= {BRACKET, *self.functions}:
                 return False
         return size_of(terms) <= self.max_size

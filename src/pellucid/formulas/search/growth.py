@@ -16,14 +16,14 @@ import numpy as np
 from pellucid.data.columns import Array
 from pellucid.formulas.search.blocks import Blocks, joined, powers, products
 from pellucid.formulas.search.curves import shaped
-from pellucid.formulas.search.programs import Place, Program, values_of
+from pellucid.formulas.search.programs import Place, TreeProgram, values_of
 from pellucid.formulas.search.pursuit import orthonormal
 from pellucid.formulas.search.sample import Sample
 from pellucid.formulas.search.screening import Probe, shares_left
 from pellucid.formulas.search.starts import coefficients, signless_power
 from pellucid.formulas.search.trees import (
     ONE,
-    Call,
+    Application,
     Fitted,
     Input,
     Sum,
@@ -66,7 +66,7 @@ _Option = tuple[float, _Site, Blocks, int]  # a score, and the member of a famil
 class Growth:
     def __init__(self, terms: Sum, sample: Sample, vocabulary: Vocabulary) -> None:
         self.terms, self.sample, self.vocabulary, self.work = terms, sample, vocabulary, 1500.0
-        self.program = Program(terms)
+        self.program = TreeProgram(terms)
         self.values, self.pulls, self.columns = self.program.linearise(sample, self.program.loose)
         self.residuals = sample.weights * (sample.y - self.values[-1])
 
@@ -132,7 +132,7 @@ class Growth:
             if place.term.factors:
                 found.append(((Term(1.0, place.term.factors),), self.values[place.end] / place.term.scale))
             for (base, _), step in place.powers:
-                if isinstance(base, Call):
+                if isinstance(base, Application):
                     found.append((applied(base.function, base.terms), self.values[self.program.code[step, 2]]))
         values = np.array([values for _, values in found]).reshape(-1, len(self.sample))
         prices = np.array([2.0 + 0.4 * cost_of(tree) for tree, _ in found])
@@ -182,7 +182,7 @@ class Growth:
         for exponent in (-1.0, -0.5, 0.5):
             yield put([product(term.scale, [*term.factors, bracket(total([ONE, *small]), exponent)])])
         if "exp" in self.vocabulary.functions:
-            yield put([product(term.scale, [*term.factors, (Call("exp", small), 1.0)])])
+            yield put([product(term.scale, [*term.factors, (Application("exp", small), 1.0)])])
 
     def _multiplied(self, term: Term, put: Callable[..., Sum], block: Sum) -> Iterator[Sum]:
         values = values_of(block, self.sample)
@@ -234,4 +234,4 @@ def _in_exponent(rest: Term, base: Input, exponent: float, put: Callable[..., Su
     """x**(p + c*block), which the grammar writes as an exponential."""
     power = total([Term(Fitted(exponent)), *scaled(block, _NOUGHT)])
     argument = product(1.0, [bracket(power), bracket(applied("log", base.alone))])
-    yield put([product(rest.scale, [*rest.factors, (Call("exp", (argument,)), 1.0)])])
+    yield put([product(rest.scale, [*rest.factors, (Application("exp", (argument,)), 1.0)])])

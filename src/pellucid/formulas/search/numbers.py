@@ -11,7 +11,7 @@ from pellucid.data.columns import Array
 from pellucid.formulas.search import loops
 from pellucid.formulas.search.fitting import Scored, TreeFitter
 from pellucid.formulas.search.loops import Flags
-from pellucid.formulas.search.programs import Program
+from pellucid.formulas.search.programs import TreeProgram
 from pellucid.formulas.search.trees import Sum
 
 _SURE, _LIKELY = 1e-6, 2e-3  # the relative standard errors that any exact number needs, and the commonest ones
@@ -44,7 +44,7 @@ def exact_number(size: float, tolerance: float = 1e-13) -> Exact | None:
 
 def with_settled_numbers(tree: Scored, fitter: TreeFitter, measured: bool) -> Sum:
     """A number is exact where, and only where, it is known too well for its nearness to that value to be chance."""
-    program, sample = Program(tree.terms), fitter.sample
+    program, sample = TreeProgram(tree.terms), fitter.sample
     constants, free, error = program.constants, program.fitted, tree.error
     for step in np.flatnonzero(program.fitted).tolist():
         size = abs(constants[step])
@@ -72,7 +72,7 @@ def with_settled_numbers(tree: Scored, fitter: TreeFitter, measured: bool) -> Su
     return program.read(constants, free)
 
 
-def _round_numbers(program: Program) -> list[int]:
+def _round_numbers(program: TreeProgram) -> list[int]:
     """The exact scales that a fit may question, and the exact exponents that show in print."""
     operations, sizes = program.code[:, loops.OPERATION], np.abs(program.constants)
     exponents = np.isin(operations, (loops.POWER, loops.INPUT_POWER)) & (sizes != 1)
@@ -86,7 +86,7 @@ def _suits(number: Exact, spread: float, is_scale: bool) -> bool:
     return (spread < _SURE or number in _COMMONEST) and (not is_decimal if is_scale else is_ratio)
 
 
-def _standard_error(program: Program, free: Flags, step: int, fitter: TreeFitter) -> float:
+def _standard_error(program: TreeProgram, free: Flags, step: int, fitter: TreeFitter) -> float:
     """For residuals of unit variance: one over the length of the constant's column outside the others' span."""
     columns = program.linearise(fitter.sample, free, centred=False)[2]
     lengths = np.linalg.norm(columns, axis=1)

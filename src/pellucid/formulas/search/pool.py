@@ -8,7 +8,7 @@ import numpy as np
 
 from pellucid.formulas.criterion import Criterion
 from pellucid.formulas.search.fitting import Scored
-from pellucid.formulas.search.programs import Program
+from pellucid.formulas.search.programs import TreeProgram
 from pellucid.formulas.search.sample import Sample
 from pellucid.formulas.search.tuning import Queue
 
@@ -70,7 +70,7 @@ class Pool:
             priority, arrival, candidate = heapq.heappop(queue)
             if self._used.get(candidate.key, math.inf) < 1.1 * candidate.error:
                 continue
-            program = Program(candidate.terms)
+            program = TreeProgram(candidate.terms)
             values = program.run(self.sample)[0]
             residuals = self.sample.weights * (self.sample.y - values[-1])
             residuals /= np.linalg.norm(residuals) + 1e-300

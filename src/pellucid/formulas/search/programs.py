@@ -10,7 +10,7 @@ from pellucid.formulas.search import loops
 from pellucid.formulas.search.loops import Flags
 from pellucid.formulas.search.sample import Sample
 from pellucid.formulas.search.trees import (
-    Call,
+    Application,
     Factor,
     Fitted,
     Input,
@@ -35,7 +35,7 @@ class Place(NamedTuple):
     powers: list[tuple[Factor, int]]  # each factor, and the step that multiplies by it
 
 
-class Program:
+class TreeProgram:
     """`spare` inputs enter every term that lacks them with an exponent of 0, which a fit may then move."""
 
     def __init__(self, terms: Sum, spare: tuple[Input, ...] = ()) -> None:
@@ -83,7 +83,7 @@ class Program:
             self.places[*path, position, 0].start
             for path, place in self.places.items()
             for position, ((base, _), _) in enumerate(place.powers)
-            if isinstance(base, Call)
+            if isinstance(base, Application)
             and len(base.terms) == 1
             and base.function != BRACKET
             and FUNCTIONS[base.function].period
@@ -104,8 +104,8 @@ class Program:
             for position, ((base, _), step) in enumerate(place.powers):
                 if numbers[step] == 0:
                     continue
-                if isinstance(base, Call):
-                    base = Call(base.function, self._read_sum(len(base.terms), (*place.path, position), numbers))
+                if isinstance(base, Application):
+                    base = Application(base.function, self._read_sum(len(base.terms), (*place.path, position), numbers))
                 factors.append((base, numbers[step]))
             terms.append(product(numbers[place.start], factors))
         return total(terms)
@@ -148,4 +148,4 @@ class Program:
 
 
 def values_of(terms: Sum, sample: Sample) -> Array:
-    return Program(terms).run(sample)[0][-1]
+    return TreeProgram(terms).run(sample)[0][-1]

@@ -7,8 +7,8 @@ from pellucid.expressions.functions import FUNCTIONS
 from pellucid.formulas.search.grammar import size_of
 from pellucid.formulas.search.trees import (
     ONE,
+    Application,
     Base,
-    Call,
     Factor,
     Fitted,
     Input,
@@ -55,7 +55,7 @@ def _unnested(term: Term) -> Term:
 
 def _clutter(term: Term) -> int:
     """Its nodes, and more for each reciprocal or fraction under its line."""
-    below = (base for base, exponent in term.factors if exponent < 0 and isinstance(base, Call))
+    below = (base for base, exponent in term.factors if exponent < 0 and isinstance(base, Application))
     parts = [part for base in below if base.function == BRACKET for part in base.terms]
     reciprocals = sum(bool(part.factors) and all(power < 0 for _, power in part.factors) for part in parts)
     return size_of((term,)) + 5 * reciprocals + 3 * sum(type(p.scale) is not Fitted and abs(p.scale) < 1 for p in parts)
@@ -73,7 +73,7 @@ def _unnestings(term: Term) -> Iterator[Term]:
 def _without_fractions(term: Term, place: int) -> Iterator[Term]:
     """1/(1 + x/2) as 2/(2 + x)."""
     base, exponent = term.factors[place]
-    if isinstance(base, Call) and base.function == BRACKET and is_whole(exponent):
+    if isinstance(base, Application) and base.function == BRACKET and is_whole(exponent):
         for size in {
             1 / abs(part.scale) for part in base.terms if type(part.scale) is not Fitted and 0 < abs(part.scale) < 1
         }:
@@ -84,7 +84,7 @@ def _without_fractions(term: Term, place: int) -> Iterator[Term]:
 def _with_other_leaders(term: Term, place: int) -> Iterator[Term]:
     """Where the factor at `place` is a bracket: the term with the scale of each of its terms taken out in turn."""
     base, exponent = term.factors[place]
-    if isinstance(base, Call) and base.function == BRACKET:
+    if isinstance(base, Application) and base.function == BRACKET:
         for scale, inner in _led_by_each(base.terms):
             if scale > 0 or is_whole(exponent):
                 factors = [*without(term.factors, place), bracket(inner, exponent)]
@@ -99,11 +99,11 @@ def restatements(terms: Sum) -> Iterator[Sum]:
     for path, term in walk(terms):
         put = partial(replaced, terms, path)
         for place, (base, exponent) in enumerate(term.factors):
-            if not isinstance(base, Call):
+            if not isinstance(base, Application):
                 continue
             rest = without(term.factors, place)
             for inner in _gathered(base.terms):
-                yield put([product(term.scale, [*rest, (Call(base.function, inner), exponent)])])
+                yield put([product(term.scale, [*rest, (Application(base.function, inner), exponent)])])
             yield from (put([other]) for other in _with_other_leaders(term, place))
             if base.function == BRACKET and exponent == 1:
                 yield put([product(times(term.scale, part.scale), rest + part.factors) for part in base.terms])
@@ -117,7 +117,7 @@ def prunings(terms: Sum) -> Iterator[Sum]:
         for place, (base, exponent) in enumerate(term.factors):
             rest = without(term.factors, place)
             yield put([Term(term.scale, rest)])
-            if isinstance(base, Call) and base.function != BRACKET:
+            if isinstance(base, Application) and base.function != BRACKET:
                 yield put([product(term.scale, [*rest, bracket(_near_zero(base), exponent)])])
 
 
@@ -132,13 +132,13 @@ def _logarithms(term: Term) -> Iterator[list[Term]]:
         yield [product(term.scale, rest), product(Fitted(term.scale * unit), [*rest, logarithm])]
 
 
-def _near_zero(call: Call) -> Sum:
+def _near_zero(call: Application) -> Sum:
     """What a function comes to for a small argument, or else just that argument."""
     if call.function in ("cos", "cosh"):
         return total([ONE, product(-0.5 if call.function == "cos" else 0.5, [bracket(call.terms, 2.0)])])
     if call.function == "acos":
         match call.terms:
-            case [Term(factors=[(Call(function="cos") as inner, 1.0)])]:
+            case [Term(factors=[(Application(function="cos") as inner, 1.0)])]:
                 return applied("abs", inner.terms)
     return total([ONE, *call.terms]) if call.function == "exp" else call.terms
 
@@ -166,7 +166,7 @@ def _varied(factor: Factor, functions: tuple[str, ...]) -> Iterator[Factor]:
                 yield bracket(applied("abs", base.alone), Fitted(exponent))
         return
     if base.terms[0].factors and base.function != "exp":
-        yield Call(base.function, (Term(Fitted(0.0)), *base.terms)), exponent
+        yield Application(base.function, (Term(Fitted(0.0)), *base.terms)), exponent
     if base.function == "exp":
         for one in (0.1, -0.1):
             for power in (1.0, -1.0):
@@ -177,11 +177,11 @@ def _varied(factor: Factor, functions: tuple[str, ...]) -> Iterator[Factor]:
         yield from ((base, other) for other in (2.0 * exponent, exponent / 2) if abs(other) in (0.5, 1, 2))
         yield bracket(total([Term(Fitted(0.0)), *applied(base.function, base.terms)]), exponent)
     if base.function == BRACKET and "exp" in functions and not base.terms[0].factors:
-        yield Call("exp", scaled(base.terms[1:], Fitted(exponent * raised(base.terms[0].scale, -1.0)))), 1.0
+        yield Application("exp", scaled(base.terms[1:], Fitted(exponent * raised(base.terms[0].scale, -1.0)))), 1.0
     looks = set() if base.function == BRACKET else set(FUNCTIONS[base.function].looks.split())
     for name in functions:
         if name != base.function and looks.intersection(FUNCTIONS[name].looks.split()):
-            yield Call(name, base.terms), exponent
+            yield Application(name, base.terms), exponent
 
 
 def _led_by_each(terms: Sum) -> Iterator[tuple[float, Sum]]:
@@ -223,8 +223,8 @@ def _shortest_inside(base: Base) -> Base:
     if isinstance(base, Input):
         return base
     if base.function == BRACKET:
-        return Call(BRACKET, total([_shortest_term(term) for term in base.terms]))
-    return Call(base.function, shortest(base.terms))
+        return Application(BRACKET, total([_shortest_term(term) for term in base.terms]))
+    return Application(base.function, shortest(base.terms))
 
 
 def _moved_factors(term: Term) -> Iterator[Term]:

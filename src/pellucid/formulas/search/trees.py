@@ -33,7 +33,7 @@ class Input:
         return (Term(1.0, ((self, 1.0),)),)
 
 
-class Call:
+class Application:
     __slots__ = ("cost", "function", "key", "terms")
 
     def __init__(self, function: str, terms: "Sum") -> None:
@@ -58,7 +58,7 @@ class Term:
             self.key, self.cost = f"{scale}{shape}", cost + tuning.SCALES.get(scale, tuning.RARE_NUMBER)
 
 
-Base = Input | Call
+Base = Input | Application
 Factor = tuple[Base, float]
 Sum = tuple[Term, ...]
 Path = tuple[int, ...]  # to a term: its index, after those of the term and the factor at each level above
@@ -76,7 +76,9 @@ def cost_of(terms: Sum) -> float:
 def surcharge(terms: Sum) -> float:
     """For the parts that can mimic any curve: a stretch of a wave, and a steep power. A power law gets a refund."""
     factors = [factor for _, term in walk(terms) for factor in term.factors]
-    calls = (FUNCTIONS[base.function] for base, _ in factors if isinstance(base, Call) and base.function != BRACKET)
+    calls = (
+        FUNCTIONS[base.function] for base, _ in factors if isinstance(base, Application) and base.function != BRACKET
+    )
     steepness = sum(math.log(max(abs(exponent) / tuning.STEEPEST, 1)) for _, exponent in factors)
     waves = sum(function.period is not None for function in calls)
     is_power_law = len(terms) == 1 and all(isinstance(base, Input) for base, _ in factors)
@@ -123,11 +125,11 @@ def scaled(terms: Sum, scale: float) -> Sum:
 
 
 def bracket(terms: Sum, exponent: float = 1.0) -> Factor:
-    return Call(BRACKET, terms), exponent
+    return Application(BRACKET, terms), exponent
 
 
 def applied(function: str, terms: Sum) -> Sum:
-    return total([product(1.0, [(Call(function, terms), 1.0)])])
+    return total([product(1.0, [(Application(function, terms), 1.0)])])
 
 
 def composed(terms: Sum, columns: Sequence[Sum]) -> Sum:
@@ -136,7 +138,7 @@ def composed(terms: Sum, columns: Sequence[Sum]) -> Sum:
     def factor(base: Base, exponent: float) -> Factor:
         if isinstance(base, Input):
             return bracket(columns[base.column], exponent)
-        return Call(base.function, composed(base.terms, columns)), exponent
+        return Application(base.function, composed(base.terms, columns)), exponent
 
     return total([product(term.scale, [factor(*each) for each in term.factors]) for term in terms])
 
@@ -151,12 +153,12 @@ def product(scale: float, factors: Iterable[Factor]) -> Term:
         base, exponent = pending.pop()
         if exponent == 0 and type(exponent) is not Fitted:
             continue
-        if isinstance(base, Call):
+        if isinstance(base, Application):
             if base.function == "exp":
                 growth += base.terms if exponent == 1 else scaled(base.terms, exponent)
                 continue
             if base.function == "abs" and is_whole(exponent) and exponent % 2 == 0:
-                base = Call(BRACKET, base.terms)
+                base = Application(BRACKET, base.terms)
             if not any(term.factors for term in base.terms):
                 scale = times(scale, raised(_constant_value(base), exponent))
                 continue
@@ -175,7 +177,7 @@ def product(scale: float, factors: Iterable[Factor]) -> Term:
         if not terms[0].factors:
             scale, terms = times(scale, raised(Fitted(math.e), terms[0].scale)), terms[1:]
         if terms:
-            kept.append((Call("exp", terms), 1.0))
+            kept.append((Application("exp", terms), 1.0))
     kept = [factor for factor in kept if factor[1] != 0 or type(factor[1]) is Fitted]
     kept.sort(key=lambda factor: factor[0].key)
     return Term(scale, tuple(kept))
@@ -208,8 +210,8 @@ def replaced(terms: Sum, path: Path, new: Iterable[Term]) -> Sum:
     if len(path) > 1:
         term, place = terms[index], path[1]
         base, exponent = term.factors[place]
-        assert isinstance(base, Call)
-        inner = Call(base.function, replaced(base.terms, path[2:], new))
+        assert isinstance(base, Application)
+        inner = Application(base.function, replaced(base.terms, path[2:], new))
         new = [product(term.scale, [*without(term.factors, place), (inner, exponent)])]
     return total([*terms[:index], *new, *terms[index + 1 :]])
 
@@ -223,7 +225,7 @@ def walk(terms: Sum, above: Path = ()) -> Iterator[tuple[Path, Term]]:
     for index, term in enumerate(terms):
         yield (*above, index), term
         for place, (base, _) in enumerate(term.factors):
-            if isinstance(base, Call):
+            if isinstance(base, Application):
                 yield from walk(base.terms, (*above, index, place))
 
 
@@ -232,7 +234,7 @@ def leader(terms: Sum) -> int:
     return next((index for index, term in enumerate(terms) if _is_unit(term.scale)), 0)
 
 
-def is_plain_logarithm(call: Call) -> bool:
+def is_plain_logarithm(call: Application) -> bool:
     """The logarithm of a product of inputs, whose first exponent is fixed at ±1 for the same reason as a leader."""
     factors = call.terms[0].factors if call.function == "log" and len(call.terms) == 1 else ()
     return bool(factors) and all(isinstance(base, Input) and base.positive for base, _ in factors)
@@ -242,8 +244,10 @@ def _power_of_power(factor: Factor, exponent: float) -> Factor:
     """The root of u**2 is |u|."""
     base, power = factor
     if is_whole(power) and power % 2 == 0 and not is_whole(exponent) and _may_be_negative(base):
-        inner = base.terms if isinstance(base, Call) and base.function == BRACKET else (Term(1.0, ((base, 1.0),)),)
-        base = base if is_whole(times(power / 2, exponent)) else Call("abs", inner)
+        inner = (
+            base.terms if isinstance(base, Application) and base.function == BRACKET else (Term(1.0, ((base, 1.0),)),)
+        )
+        base = base if is_whole(times(power / 2, exponent)) else Application("abs", inner)
     return base, times(power, exponent)
 
 
@@ -267,13 +271,13 @@ def _needless_bracket(term: Term) -> Sum:
     if len(term.factors) != 1:
         return ()
     base, exponent = term.factors[0]
-    if not isinstance(base, Call) or base.function != BRACKET or exponent != 1 or type(exponent) is Fitted:
+    if not isinstance(base, Application) or base.function != BRACKET or exponent != 1 or type(exponent) is Fitted:
         return ()
     shared = not _is_unit(term.scale) and sum(type(inner.scale) is not Fitted for inner in base.terms) > 1
     return () if shared else base.terms
 
 
-def _constant_value(call: Call) -> float:
+def _constant_value(call: Application) -> float:
     value = call.terms[0].scale if call.terms else 0.0
     if call.function == BRACKET:
         return value
@@ -281,7 +285,7 @@ def _constant_value(call: Call) -> float:
     return result if math.isfinite(result) else Fitted(math.nan)
 
 
-def _normal_call(call: Call, may_flip: bool) -> tuple[float, Call]:
+def _normal_call(call: Application, may_flip: bool) -> tuple[float, Application]:
     """A scale and a call in normal form, whose product is `call`. The scale is positive unless `may_flip`."""
     function, terms = call.function, call.terms
     if function in (BRACKET, "abs"):
@@ -294,12 +298,12 @@ def _normal_call(call: Call, may_flip: bool) -> tuple[float, Call]:
         rest = scaled(terms, times(sign, raised(size, -1.0)))
         unit = Term(math.copysign(1.0, lead) * sign, terms[index].factors)
         pulled = size if function == "abs" else times(size, sign)
-        return pulled, Call(function, (*rest[:index], unit, *rest[index + 1 :]))
+        return pulled, Application(function, (*rest[:index], unit, *rest[index + 1 :]))
     if is_plain_logarithm(call) and not _is_unit(lead := terms[0].factors[0][1]) and 0 < abs(lead) < math.inf:
         size, (first, *others) = type(lead)(abs(lead)), terms[0].factors
         root = raised(size, -1.0)
         factors = ((first[0], math.copysign(1.0, lead)), *((base, times(power, root)) for base, power in others))
-        return size, Call("log", (Term(raised(terms[0].scale, root), factors),))
+        return size, Application("log", (Term(raised(terms[0].scale, root), factors),))
     sign, parity = 1.0, FUNCTIONS[function].parity
     if terms[-1].scale < 0 and (parity > 0 or (may_flip and parity < 0)):
         sign, terms = float(parity), scaled(terms, -1.0)
@@ -308,4 +312,4 @@ def _normal_call(call: Call, may_flip: bool) -> tuple[float, Call]:
         terms = (Term(Fitted(terms[0].scale - quarters * math.pi / 2)), *terms[1:])
         quarters += function == "cos"
         function, sign = "cos" if quarters % 2 else "sin", -sign if quarters % 4 > 1 else sign
-    return sign, call if terms is call.terms else Call(function, terms)
+    return sign, call if terms is call.terms else Application(function, terms)

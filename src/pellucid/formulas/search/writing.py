@@ -6,7 +6,7 @@ from fractions import Fraction
 from pellucid.expressions.tree import PI, Expression, Number, Symbol, add, call, multiply, power
 from pellucid.formulas.form import Form, constant_names
 from pellucid.formulas.search.numbers import exact_number
-from pellucid.formulas.search.trees import Base, Call, Fitted, Input, Sum, Term, scaled, total, without
+from pellucid.formulas.search.trees import Application, Base, Fitted, Input, Sum, Term, scaled, total, without
 from pellucid.formulas.search.tuning import BRACKET
 
 
@@ -86,12 +86,12 @@ def _number(value: float) -> Number:
     return Number(ratio if abs(ratio - value) <= 1e-14 * abs(value) else value)
 
 
-def _as_power(base: Call) -> tuple[Sum, Sum] | None:
+def _as_power(base: Application) -> tuple[Sum, Sum] | None:
     """exp(u*log(x)) as x and u."""
     if base.function == "exp" and len(base.terms) == 1:
         term = base.terms[0]
         for place, (inner, exponent) in enumerate(term.factors):
-            if isinstance(inner, Call) and inner.function == "log" and exponent == 1:
+            if isinstance(inner, Application) and inner.function == "log" and exponent == 1:
                 return inner.terms, total([Term(term.scale, without(term.factors, place))])
     return None
 
@@ -112,8 +112,8 @@ def _upright(term: Term) -> Term:
     """-x*(a - b) as x*(b - a)."""
     if term.scale < 0:
         for place, (base, exponent) in enumerate(term.factors):
-            is_odd_bracket = isinstance(base, Call) and base.function == BRACKET and exponent % 2 == 1
-            if is_odd_bracket and isinstance(base, Call) and any(part.scale < 0 for part in base.terms):
-                flipped = Call(BRACKET, scaled(base.terms, -1.0)), exponent
+            is_odd_bracket = isinstance(base, Application) and base.function == BRACKET and exponent % 2 == 1
+            if is_odd_bracket and isinstance(base, Application) and any(part.scale < 0 for part in base.terms):
+                flipped = Application(BRACKET, scaled(base.terms, -1.0)), exponent
                 return Term(type(term.scale)(-term.scale), (*term.factors[:place], flipped, *term.factors[place + 1 :]))
     return term

@@ -12,7 +12,7 @@ STRETCH = 3.0  # of an input's range
 BEYOND = 0.015  # the error's logarithm is charged this much of the logarithm of the excess out there
 
 
-class Caution:
+class ExtrapolationPenalty:
     """It looks at the outermost points among the rows, and at some with one input far past its range."""
 
     def __init__(self, ladder: Ladder, scales: Scales, constrained: bool) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from pellucid.formulas.shapes.dictionary import Dictionary
 from pellucid.formulas.shapes.model import Lesson, Shapes
-from pellucid.formulas.shapes.steps import Screening, Step
+from pellucid.formulas.shapes.steps import Move, Screening
 
 FITTED = 4  # of the screened steps
 STRIDE = 14  # for each so many constants, one more step is taken at a time
@@ -48,7 +48,7 @@ class FloatingSearch:
             smaller = [pair for count, pair in self.best.items() if count <= trial.count]
             shapes = min([(trial, error / LEEWAY), *smaller], key=lambda pair: pair[1])[0]
 
-    def _add(self, steps: list[Step]) -> bool:
+    def _add(self, steps: list[Move]) -> bool:
         def rate(trial: tuple[Shapes, float]) -> float:
             return math.log(self.error / trial[1] + 1e-300) / (trial[0].cost - self.shapes.cost)
 

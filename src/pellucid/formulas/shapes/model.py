@@ -67,7 +67,7 @@ class Factor(NamedTuple):
         yield from [(-MOST_WEIGHT, MOST_WEIGHT)] * (len(self.axes) - 1)
 
 
-class Product(NamedTuple):
+class ShapeTerm(NamedTuple):
     factors: tuple[int, ...]  # none for the level
     sizes: tuple[float, ...]  # one, or one for each label
     by: int | None = None  # the text column
@@ -76,7 +76,7 @@ class Product(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Shapes:
     factors: tuple[Factor, ...]
-    terms: tuple[Product, ...]
+    terms: tuple[ShapeTerm, ...]
     link: Link = "sum"
     ends: tuple[float, ...] = ()  # of the bounded link
 
@@ -95,7 +95,7 @@ class Shapes:
 
     def at(self, vector: Array) -> Self:
         values = iter(vector.tolist())
-        terms = tuple(Product(t.factors, tuple([next(values) for _ in t.sizes]), t.by) for t in self.terms)
+        terms = tuple(ShapeTerm(t.factors, tuple([next(values) for _ in t.sizes]), t.by) for t in self.terms)
         factors = tuple(Factor(f.shape, f.axes, tuple([next(values) for _ in f.constants])) for f in self.factors)
         return type(self)(factors, terms, self.link, tuple(values))
 

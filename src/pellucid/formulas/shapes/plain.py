@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from pellucid.formulas.shapes.kinds import LINE, PARABOLA
-from pellucid.formulas.shapes.model import Factor, Lesson, Product, Shapes
+from pellucid.formulas.shapes.model import Factor, Lesson, Shapes, ShapeTerm
 
 MOST_CONSTANTS = 60
 
@@ -14,10 +14,10 @@ def plain_models(lesson: Lesson) -> Iterator[Shapes]:
     axes = [index for index, axis in enumerate(lesson.axes) if axis.centred and not axis.logarithmic]
     graded = [place for place, index in enumerate(axes) if lesson.axes[index].levels > 2]
     factors = (*(Factor(LINE, (axis,)) for axis in axes), *(Factor(PARABOLA, (axes[place],)) for place in graded))
-    levels = [Product((), (0.0,) * (int(codes.max()) + 1), by) for by, codes in enumerate(lesson.labels)]
+    levels = [ShapeTerm((), (0.0,) * (int(codes.max()) + 1), by) for by, codes in enumerate(lesson.labels)]
     lines = [(place,) for place in range(len(axes))]
     squares, products = [(place,) for place in range(len(axes), len(factors))], list(combinations(graded, 2))
     for terms in dict.fromkeys((*lines, *more) for more in ([], squares, products, [*squares, *products])):
-        parts = (*(levels or [Product((), (0.0,))]), *(Product(term, (0.0,)) for term in terms))
+        parts = (*(levels or [ShapeTerm((), (0.0,))]), *(ShapeTerm(term, (0.0,)) for term in terms))
         if (shapes := Shapes(factors, parts).tidied()).count <= min(MOST_CONSTANTS, lesson.rows - 3):
             yield shapes

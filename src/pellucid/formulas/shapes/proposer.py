@@ -11,11 +11,11 @@ from pellucid.formulas.ladder import Ladder
 from pellucid.formulas.readability import MOST_CONSTANTS
 from pellucid.formulas.shapes.axes import axes_of
 from pellucid.formulas.shapes.candidates import Scales, ShapesCandidate
-from pellucid.formulas.shapes.caution import Caution
+from pellucid.formulas.shapes.caution import ExtrapolationPenalty
 from pellucid.formulas.shapes.dictionary import Dictionary
 from pellucid.formulas.shapes.growth import FloatingSearch
 from pellucid.formulas.shapes.kinds import SHAPES
-from pellucid.formulas.shapes.model import Lesson, Product, Shapes
+from pellucid.formulas.shapes.model import Lesson, Shapes, ShapeTerm
 from pellucid.formulas.shapes.plain import plain_models
 from pellucid.numerics.neighbours import mixtures
 from pellucid.numerics.samples import some_rows
@@ -57,7 +57,7 @@ def _grown(ladder: Ladder, scales: Scales, constrained: bool) -> list[Shapes]:
     """The most accurate of each size. The link is the one under which the first few constants do best."""
     lesson, allowed = _lesson(ladder, scales), set(ladder.request.allowed)
     words = Dictionary(lesson, [shape for shape in SHAPES if allowed.issuperset(shape.calls)])
-    caution, worth = Caution(ladder, scales, constrained), WORTH / min(lesson.rows, len(lesson.y))
+    caution, worth = ExtrapolationPenalty(ladder, scales, constrained), WORTH / min(lesson.rows, len(lesson.y))
     searches = [FloatingSearch(start, lesson, words, caution) for start in _starts(lesson, "exp" in allowed)]
     sizes = {search: LINK_CONSTANTS + len(search.shapes.ends) + sum(map(np.max, lesson.labels)) for search in searches}
     for search, size in sizes.items():
@@ -120,9 +120,9 @@ def _have_one_label(points: np.ndarray, scales: Scales) -> np.ndarray:
 
 def _starts(lesson: Lesson, with_exp: bool) -> list[Shapes]:
     y, mean = lesson.y, float(lesson.y @ np.square(lesson.root))
-    starts = [Shapes((), (Product((), (mean,)),))]
+    starts = [Shapes((), (ShapeTerm((), (mean,)),))]
     if with_exp and y.min() > -0.1 and mean > 0:
-        starts.append(Shapes((), (Product((), (math.log(mean),)),), "product"))
+        starts.append(Shapes((), (ShapeTerm((), (math.log(mean),)),), "product"))
     if with_exp and lesson.rows >= 100:
-        starts.append(Shapes((), (Product((), (0.0,)),), "bounded", (float(y.min()), float(y.max()))))
+        starts.append(Shapes((), (ShapeTerm((), (0.0,)),), "bounded", (float(y.min()), float(y.max()))))
     return starts

@@ -11,7 +11,7 @@ import numpy as np
 from pellucid.data.columns import Array
 from pellucid.formulas.shapes.dictionary import Dictionary
 from pellucid.formulas.shapes.kinds import GROWTH, LINE
-from pellucid.formulas.shapes.model import Evaluation, Factor, Lesson, Product, Shapes
+from pellucid.formulas.shapes.model import Evaluation, Factor, Lesson, Shapes, ShapeTerm
 
 MOST_FACTORS, MOST_INPUTS = 3, 4  # in a term
 MOST_AXES = 3  # in an argument
@@ -19,7 +19,7 @@ PAIRED_AXES = 14
 SKETCH = 400  # points that show how much of a column the constants already span
 
 
-class Step(NamedTuple):
+class Move(NamedTuple):
     promise: float  # the logarithm of the factor by which the error should fall
     cost: float  # in constants
     take: Callable[[Shapes], Shapes]  # a step that adds something can also be taken after others
@@ -36,31 +36,31 @@ class Screening:
         terms = (term.factors for term in shapes.terms)
         self.parents = sorted({part for t in terms for size in range(MOST_FACTORS) for part in combinations(t, size)})
 
-    def additions(self) -> list[Step]:
+    def additions(self) -> list[Move]:
         """The most promising for their cost first."""
         steps = [*self._new_shapes(), *self._single_constants(), *self._tables()]
         return sorted((step for step in steps if step.promise > 0), key=lambda step: -step.promise / step.cost)
 
-    def removals(self) -> Iterator[Step]:
+    def removals(self) -> Iterator[Move]:
         """By the optimal brain surgeon's estimate of what each constant is worth."""
         shapes, inverse = self.shapes, np.square(_whitening(self.gram, 1e-12)).sum(0)
         promises, start = -np.log1p(np.square(shapes.vector) / (inverse + 1e-300) / self.error), 0
         for place, term in enumerate(shapes.terms):
             if term.factors and term.by is None:
                 rest = replace(shapes, terms=shapes.terms[:place] + shapes.terms[place + 1 :]).tidied()
-                yield Step(promises[start], rest.cost - shapes.cost, partial(_instead, rest))
+                yield Move(promises[start], rest.cost - shapes.cost, partial(_instead, rest))
             start += len(term.sizes)
         for index, factor in enumerate(shapes.factors):
             for place, at in enumerate(range(len(factor.shape.constants), len(factor.constants)), 1):
                 axes, constants = factor.axes, factor.constants
                 fewer = Factor(factor.shape, axes[:place] + axes[place + 1 :], constants[:at] + constants[at + 1 :])
-                yield Step(promises[start + at], -1.1, partial(_with_factor, index, fewer, 1.0))
+                yield Move(promises[start + at], -1.1, partial(_with_factor, index, fewer, 1.0))
             if factor.shape is GROWTH and all(len(term.factors) > 1 for term in shapes.terms if index in term.factors):
                 terms = tuple(t._replace(factors=tuple(i for i in t.factors if i != index)) for t in shapes.terms)
-                yield Step(promises[start], -1.1, partial(_instead, replace(shapes, terms=terms).tidied()))
+                yield Move(promises[start], -1.1, partial(_instead, replace(shapes, terms=terms).tidied()))
             start += len(factor.constants)
 
-    def exchanges(self, price: float) -> Iterator[Step]:
+    def exchanges(self, price: float) -> Iterator[Move]:
         """For each factor, the best other shape of the same input. `price` is what a constant must gain."""
         shapes, words = self.shapes, self.dictionary
         starts = np.cumsum([0, *(len(t.sizes) for t in shapes.terms), *(len(f.constants) for f in shapes.factors)])
@@ -80,9 +80,9 @@ class Screening:
             same = [words.factors[place][:2] == factor[:2] for place in places]
             best = int(np.argmax(np.where(same, -np.inf, np.nan_to_num(promises, nan=-np.inf) - price * costs)))
             take = partial(_with_factor, index, words.factors[places[best]], along[best] / room[best])
-            yield from [] if same[best] else [Step(promises[best], costs[best], take)]
+            yield from [] if same[best] else [Move(promises[best], costs[best], take)]
 
-    def _new_shapes(self) -> Iterator[Step]:
+    def _new_shapes(self) -> Iterator[Move]:
         """A new term: some of an old one's factors, times any shape."""
         words, sketch = self.dictionary, self.slopes[:, :SKETCH]
         pulls = np.array([self.at.pull * self.at.product(parent) for parent in self.parents], np.float32)
@@ -100,17 +100,17 @@ class Screening:
             costs = words.costs + 1 + sum(self.shapes.factors[index].cost for index in parent)
             for _ in range(1 if parent else 3):
                 best = int(np.argmax(promises / costs))
-                yield Step(promises[best], costs[best], partial(_with_term, parent, (words.factors[best],)))
+                yield Move(promises[best], costs[best], partial(_with_term, parent, (words.factors[best],)))
                 promises[(words.columns == words.columns[best]).all(1)] = 0
 
-    def _single_constants(self) -> Iterator[Step]:
+    def _single_constants(self) -> Iterator[Move]:
         """The steps that need no grid."""
         if found := list(self._columns_to_try()):
             columns = np.array([column for column, _ in found], np.float32)
             spanned = np.square(columns @ self.basis.T.astype(np.float32)).sum(1)
             room = np.einsum("ij,ij->i", columns, columns) * (1 + 1e-4) - spanned
             promises = self._promises(np.square(columns @ self.residuals.astype(np.float32)) / (room + 1e-30))
-            yield from (Step(promises[best], 1.3, found[best][1]) for best in np.argsort(-promises)[:4])
+            yield from (Move(promises[best], 1.3, found[best][1]) for best in np.argsort(-promises)[:4])
 
     def _columns_to_try(self) -> Iterator[tuple[Array, Callable[[Shapes], Shapes]]]:
         shapes, at, axes, z = self.shapes, self.at, self.lesson.axes, self.lesson.z
@@ -144,7 +144,7 @@ class Screening:
             lines = Factor(LINE, (first,)), Factor(LINE, (second,))
             yield at.pull * z[first] * z[second], partial(_with_term, (), lines)
 
-    def _tables(self) -> Iterator[Step]:
+    def _tables(self) -> Iterator[Move]:
         """A term's size for each label of a text column."""
         for (by, codes), (place, term) in product(enumerate(self.lesson.labels), enumerate(self.shapes.terms)):
             if term.by is None or (term.by != by and not term.factors):
@@ -153,7 +153,7 @@ class Screening:
                 fresh = (columns - (columns @ self.basis.T) @ self.basis) / sizes
                 values, axes = np.linalg.eigh(fresh @ fresh.T)
                 gain = (np.square(fresh @ self.residuals @ axes) / np.maximum(values, 1e-6)).sum()
-                yield Step(float(self._promises(gain)), len(columns) - 1, partial(_with_table, place, by, len(columns)))
+                yield Move(float(self._promises(gain)), len(columns) - 1, partial(_with_table, place, by, len(columns)))
 
     def _promises(self, gains: Array) -> Array:
         return -np.log1p(-np.minimum(np.nan_to_num(gains) / self.error, 0.999))
@@ -174,7 +174,7 @@ def _instead(other: Shapes, _: Shapes) -> Shapes:
 
 
 def _with_term(old: tuple[int, ...], new: tuple[Factor, ...], shapes: Shapes) -> Shapes:
-    term = Product((*old, *range(len(shapes.factors), len(shapes.factors) + len(new))), (0.0,))
+    term = ShapeTerm((*old, *range(len(shapes.factors), len(shapes.factors) + len(new))), (0.0,))
     return replace(shapes, factors=(*shapes.factors, *new), terms=(*shapes.terms, term))
 
 
@@ -197,7 +197,7 @@ def _multiplied(place: int, factor: Factor, shapes: Shapes) -> Shapes:
 def _with_table(place: int, by: int, count: int, shapes: Shapes) -> Shapes:
     terms, term = list(shapes.terms), shapes.terms[place]
     if term.by is None:
-        terms[place] = Product(term.factors, term.sizes * count, by)
+        terms[place] = ShapeTerm(term.factors, term.sizes * count, by)
     else:
-        terms.append(Product(term.factors, (0.0,) * count, by))
+        terms.append(ShapeTerm(term.factors, (0.0,) * count, by))
     return replace(shapes, terms=tuple(terms))

@@ -10,7 +10,7 @@ from pellucid.expressions.tree import ONE, ZERO, Call, Expression, Symbol, add, 
 from pellucid.formulas.form import Form, Labels, Parameter
 from pellucid.formulas.shapes import kinds
 from pellucid.formulas.shapes.axes import Axis
-from pellucid.formulas.shapes.model import Evaluation, Factor, Lesson, Product, Shapes
+from pellucid.formulas.shapes.model import Evaluation, Factor, Lesson, Shapes, ShapeTerm
 
 Own = dict[str, tuple[float, tuple[float, float]]]  # a shape's rate and place, each with its bounds
 
@@ -49,7 +49,7 @@ class ShapeWriter:
             expression = add([low, call("div", span, add([ONE, call("exp", negate(total))]))])
         return Form(expression, self.constants, self.parameters)
 
-    def _term(self, term: Product, shapes: Shapes, unit: float) -> Expression:
+    def _term(self, term: ShapeTerm, shapes: Shapes, unit: float) -> Expression:
         name = next(self.names)  # before those of its factors, as it is read
         for index in term.factors:
             if index not in self._written:
@@ -63,12 +63,12 @@ class ShapeWriter:
             below += [factor.arguments[1]] if isinstance(factor, Call) and is_scaled else []
         return call("div", multiply(above), multiply(below)) if below else multiply(above)
 
-    def _is_power(self, term: Product, shapes: Shapes) -> bool:
+    def _is_power(self, term: ShapeTerm, shapes: Shapes) -> bool:
         factor = shapes.factors[term.factors[0]] if len(term.factors) == 1 else None
         plain = factor is not None and factor.shape is kinds.LINE and len(factor.axes) == 1
         return factor is not None and plain and self.lesson.axes[factor.axes[0]].logarithmic
 
-    def _power(self, term: Product, shapes: Shapes) -> Expression:
+    def _power(self, term: ShapeTerm, shapes: Shapes) -> Expression:
         axis = self.lesson.axes[shapes.factors[term.factors[0]].axes[0]]
         exponent = self._constant(np.array(term.sizes) / axis.unit, 1 / axis.unit, by=term.by)
         return call("pow", axis.base(self.inputs), exponent)

@@ -17,7 +17,7 @@ from pellucid.formulas.taylor.ending import network_error
 from pellucid.formulas.taylor.local import held, holding_box
 from pellucid.formulas.taylor.monomials import Powers, in_print_order, raised
 from pellucid.formulas.taylor.sample import search_rows
-from pellucid.formulas.taylor.series import Expansion, Series, round_centre
+from pellucid.formulas.taylor.series import Expansion, PowerSeries, round_centre
 from pellucid.formulas.taylor.slope_learner import SlopeLearner, SlopeNetwork
 from pellucid.network.pieces import one_point
 from pellucid.numerics.region import even_points
@@ -96,11 +96,11 @@ class Cascade:
     def unit(self, powers: Powers) -> float:
         return float(np.prod(self.half ** np.array(powers)))
 
-    def series(self, order: int) -> list[Series]:
+    def series(self, order: int) -> list[PowerSeries]:
         """One at each centre (equation 16)."""
         table = {p: column for p, column in self.learned(self.centres).items() if sum(p) <= order and column.any()}
         return [
-            Series({p: float(column[row]) / prod(map(factorial, p)) for p, column in table.items()}, centre)
+            PowerSeries({p: float(column[row]) / prod(map(factorial, p)) for p, column in table.items()}, centre)
             for row, centre in enumerate(self.centres)
         ]
 
@@ -159,18 +159,18 @@ def _parents(child: Powers) -> dict[int, Powers]:
     return {index: raised(child, index, -1) for index, exponent in enumerate(child) if exponent}
 
 
-def _trimmed(task: Task, series: Series) -> Series:
+def _trimmed(task: Task, series: PowerSeries) -> PowerSeries:
     """Without the lower terms that expanding leaves behind, where they are far below the polynomial's own error."""
     rows = search_rows(task)
     x, values = task.x[rows], task.predictions[rows]
     faint = max(0.2 * rms(series(x) - values), 1e-13 * rms(values))
     terms = series.coefficients.items()
-    return Series({p: c for p, c in terms if rms(Series({p: c}, series.centre)(x)) > faint}, series.centre)
+    return PowerSeries({p: c for p, c in terms if rms(PowerSeries({p: c}, series.centre)(x)) > faint}, series.centre)
 
 
-def _mean(several: list[Series], centre: Array) -> Series:
+def _mean(several: list[PowerSeries], centre: Array) -> PowerSeries:
     total: dict[Powers, float] = defaultdict(float)
     for series in several:
         for powers, value in series.around(centre).coefficients.items():
             total[powers] += value / len(several)
-    return Series(dict(total), centre)
+    return PowerSeries(dict(total), centre)

@@ -23,7 +23,7 @@ MOST_BITS = 13_000  # Python refuses to print a whole number much longer than th
 
 
 @dataclass(frozen=True, eq=False)
-class Code:
+class Numbering:
     """Numbers stand for themselves. If any value is something else, all are numbered from 0 as they first appear."""
 
     labels: tuple[Any, ...] | None
@@ -53,8 +53,8 @@ class Interpolant:
     """Calling it encodes a question, evaluates the polynomial exactly and decodes the answer."""
 
     coefficients: tuple[Fraction, ...]  # of q**0, q**1, ...
-    questions: Code
-    answers: Code
+    questions: Numbering
+    answers: Numbering
     checks: Checks = ("It passes through every pair exactly, and says nothing of what lies between them.",)
 
     @property
@@ -94,7 +94,7 @@ def interpolate(table: Mapping[Any, Any] | Iterable[tuple[Any, Any]]) -> Interpo
         raise PellucidError("The table is not made of pairs. Give a dict, or (question, answer) pairs.") from error
     if not 0 < len(pairs) <= MOST_PAIRS:
         raise PellucidError(f"The table has {len(pairs):,} pairs. Give from 1 to {MOST_PAIRS}, or fit it with taylor.")
-    questions, answers = (Code.of(column) for column in zip(*pairs, strict=True))
+    questions, answers = (Numbering.of(column) for column in zip(*pairs, strict=True))
     points: dict[Fraction, Fraction] = {}
     for question, answer in pairs:
         if points.setdefault(questions.encode(question), answers.encode(answer)) != answers.encode(answer):

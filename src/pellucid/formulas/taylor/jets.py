@@ -12,7 +12,7 @@ from torch import Tensor
 
 from pellucid.data.columns import Array
 from pellucid.formulas.taylor.monomials import Powers, divisors, raised, up_to
-from pellucid.formulas.taylor.series import Series
+from pellucid.formulas.taylor.series import PowerSeries
 from pellucid.network.graph import Graph
 from pellucid.network.model import Model
 from pellucid.network.operations import Activation, Dense, Extreme, Multiply, Operation, Scale
@@ -21,7 +21,7 @@ from pellucid.numerics.torch_state import in_default_state
 
 
 @in_default_state
-def taylor_series(model: Model, point: Array, order: int) -> Series:
+def taylor_series(model: Model, point: Array, order: int) -> PowerSeries:
     """For a Model of one output."""
     terms = up_to(order, range(len(point)), len(point))
     jets = Jets(terms)
@@ -34,7 +34,7 @@ def taylor_series(model: Model, point: Array, order: int) -> Series:
         if (log_base := model.links[0].log_base) is not None:
             jet = jets.composed(Activation("exp"), jet * log_base)
             jet[0] -= model.links[0].shift
-    return Series(dict(zip(terms, jet[:, 0].tolist(), strict=True)), point)
+    return PowerSeries(dict(zip(terms, jet[:, 0].tolist(), strict=True)), point)
 
 
 class Jets:

@@ -13,7 +13,7 @@ from pellucid.formulas.task import Task
 from pellucid.formulas.taylor.jets import taylor_series
 from pellucid.formulas.taylor.monomials import count_up_to
 from pellucid.formulas.taylor.projection import project
-from pellucid.formulas.taylor.series import Expansion, Series
+from pellucid.formulas.taylor.series import Expansion, PowerSeries
 from pellucid.network.pieces import one_point
 from pellucid.numerics.region import even_points
 from pellucid.numerics.scores import rms, spread
@@ -51,7 +51,7 @@ def expand(task: Task, at: Any, order: int | None = None) -> Expansion:
     return held(task, series, point, box, checks=checks)
 
 
-def held(task: Task, series: Series, point: Array, box: Box, checks: Checks) -> Expansion:
+def held(task: Task, series: PowerSeries, point: Array, box: Box, checks: Checks) -> Expansion:
     """The finding for a series that was cut off, and holds only in `box`."""
     inputs = task.data.inputs
     region = {name: (float(low), float(high)) for name, (low, high) in zip(inputs, box.T, strict=True)}
@@ -67,7 +67,7 @@ def held(task: Task, series: Series, point: Array, box: Box, checks: Checks) -> 
     return series.finding(inputs, region=region, checks=checks)
 
 
-def holding_box(task: Task, series: Series, point: Array) -> Box:
+def holding_box(task: Task, series: PowerSeries, point: Array) -> Box:
     """Each input's reach alone, within the rows' range; then all shrunk together until points all over the box hold."""
     tolerance, count = _tolerance(task), len(point)
 
@@ -94,14 +94,14 @@ def _tolerance(task: Task) -> float:
     return TOLERANCE * spread(task.predictions, task.weights) or 1e-12 * rms(task.predictions)
 
 
-def _smoothed(task: Task, point: Array) -> tuple[Series, Checks]:
+def _smoothed(task: Task, point: Array) -> tuple[PowerSeries, Checks]:
     """A network of flat pieces has no curvature of its own. So take that of a polynomial through its pieces, fitted to
     the widest neighbourhood over which one follows the network closely near the point.
     """
     distances = np.square((task.x - point) / np.array([spread(column) or 1 for column in task.x.T])).sum(1)
     rows = np.argsort(distances, kind="stable")
     nearest = rows[: max(FEWEST_NEIGHBOURS // 2, len(rows) // 40)]
-    fits: list[tuple[float, int, Series]] = []
+    fits: list[tuple[float, int, PowerSeries]] = []
     while not fits or (len(rows) >= FEWEST_NEIGHBOURS and fits[-1][0] > _tolerance(task) / 3 and len(fits) < 5):
         series = project(replace(task, data=task.data.take(rows))).series
         fits.append((rms(series(task.x[nearest]) - task.predictions[nearest]), len(rows), series))

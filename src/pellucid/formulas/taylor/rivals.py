@@ -21,7 +21,7 @@ from pellucid.formulas.task import Task
 from pellucid.formulas.taylor.growth import MOST_TERMS
 from pellucid.formulas.taylor.monomials import columns, divisors, power_tables, raised
 from pellucid.formulas.taylor.sample import INDEPENDENT_ROWS, search_rows
-from pellucid.formulas.taylor.series import Series
+from pellucid.formulas.taylor.series import PowerSeries
 from pellucid.numerics.scores import rms, spread
 
 DECISIVE = 10.0  # twice the logarithm of a likelihood ratio of about 150
@@ -54,7 +54,7 @@ class Verdict:
         return " ".join(self.checks)
 
 
-def extrapolation(task: Task, series: Series, ended: bool, x: Array) -> Extrapolation:
+def extrapolation(task: Task, series: PowerSeries, ended: bool, x: Array) -> Extrapolation:
     with np.errstate(all="ignore"):
         formula, network, doubt = series(x), task.network(x), _doubt(task, series, x)
     outside = ((x < task.x.min(0)) | (x > task.x.max(0))).any(1)
@@ -78,7 +78,7 @@ def extrapolation(task: Task, series: Series, ended: bool, x: Array) -> Extrapol
     return Extrapolation(table, (apart if ended else Concern(apart), unsettled))
 
 
-def verdict(task: Task, series: Series, law: Any) -> Verdict:
+def verdict(task: Task, series: PowerSeries, law: Any) -> Verdict:
     """By the likelihood ratio at the better law's noise, with Schwarz's price for each fitted constant."""
     other = as_function(law, task.data.inputs)
     own, theirs = series(task.x), other(task.x)
@@ -141,7 +141,7 @@ def points_index(x: Array, inputs: Sequence[str]) -> pd.Index:
     return pd.MultiIndex.from_arrays(list(x.T), names=inputs) if len(inputs) > 1 else pd.Index(x[:, 0], name=inputs[0])
 
 
-def _doubt(task: Task, series: Series, x: Array) -> Array:
+def _doubt(task: Task, series: PowerSeries, x: Array) -> Array:
     """Two standard errors of a fit that is given the series' terms, all below them, and the next two in each input."""
     rows = search_rows(task)
     middle, scale = task.x.mean(0), np.array([spread(column) or 1 for column in task.x.T])

@@ -16,7 +16,7 @@ BLOCK_ROWS = 8192
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
+class PowerSeries:
     """`Σ coefficient Π (x - centre)**power`."""
 
     coefficients: dict[Powers, float]
@@ -31,7 +31,7 @@ class Series:
         blocks = np.array_split(x, len(x) // BLOCK_ROWS + 1)
         return np.concatenate([columns(terms, power_tables(block - self.centre, terms)) @ sizes for block in blocks])
 
-    def around(self, centre: Array) -> "Series":
+    def around(self, centre: Array) -> "PowerSeries":
         """The same function, by the binomial theorem in one input at a time."""
         coefficients = self.coefficients
         for index, shift in enumerate(centre - self.centre):
@@ -41,10 +41,10 @@ class Series:
                     for fall in range(powers[index] + 1):
                         moved[raised(powers, index, -fall)] += value * comb(powers[index], fall) * shift**fall
                 coefficients = dict(moved)
-        return Series(coefficients, centre)
+        return PowerSeries(coefficients, centre)
 
-    def up_to(self, order: int) -> "Series":
-        return Series({powers: c for powers, c in self.coefficients.items() if sum(powers) <= order}, self.centre)
+    def up_to(self, order: int) -> "PowerSeries":
+        return PowerSeries({powers: c for powers, c in self.coefficients.items() if sum(powers) <= order}, self.centre)
 
     def finding(self, inputs: Sequence[str], **fields: Any) -> "Expansion":
         """With the coefficients kept as they are, and those that are zero left out."""
@@ -62,8 +62,8 @@ class Expansion(Finding):
     region: dict[str, tuple[float, float]] | None = None  # where a local expansion holds
 
     @property
-    def series(self) -> Series:
-        return Series(dict(zip(self.terms, self.form.constants.values(), strict=True)), self.centre)
+    def series(self) -> PowerSeries:
+        return PowerSeries(dict(zip(self.terms, self.form.constants.values(), strict=True)), self.centre)
 
 
 def round_centre(means: Array, deviations: Array, offset: float) -> Array:

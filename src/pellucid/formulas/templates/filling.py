@@ -27,7 +27,7 @@ def argument_names(count: int) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True, eq=False)
-class Body:
+class FunctionBody:
     """One unknown function's formula, in `argument_names`."""
 
     form: Form
@@ -38,7 +38,7 @@ class Body:
 @dataclass(frozen=True, eq=False)
 class Filled:
     template: Form  # whose expression calls the unknown functions
-    bodies: Mapping[str, Body]
+    bodies: Mapping[str, FunctionBody]
     error: float = inf
     describes = True
 
@@ -48,7 +48,8 @@ class Filled:
         functions = dict.fromkeys(site.function for site in unknown_calls(template.expression))
         names = zip(functions, constant_names((*taken, *template.symbols)), strict=False)
         return cls(
-            template, {function: Body(Form(Symbol(name), {name: 1.0}), FITTED_SCALE) for function, name in names}
+            template,
+            {function: FunctionBody(Form(Symbol(name), {name: 1.0}), FITTED_SCALE) for function, name in names},
         )
 
     @cached_property
@@ -106,7 +107,7 @@ class Filled:
         bodies = {function: replace(body, form=updated(body.form)) for function, body in self.bodies.items()}
         return type(self)(updated(self.template), bodies, error) if error < inf else None
 
-    def with_body(self, function: str, body: Body, taken: tuple[str, ...]) -> Self:
+    def with_body(self, function: str, body: FunctionBody, taken: tuple[str, ...]) -> Self:
         """Its constants are renamed where the rest of the formula has their names."""
         form, others = body.form, (each.form for name, each in self.bodies.items() if name != function)
         used = {*taken, *(symbol for part in (self.template, *others) for symbol in part.symbols)}

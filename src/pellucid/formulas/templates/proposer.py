@@ -30,7 +30,7 @@ from pellucid.formulas.search.writing import to_form
 from pellucid.formulas.standard.proposer import preferred, standard_forms
 from pellucid.formulas.starts import search_constants
 from pellucid.formulas.task import Task
-from pellucid.formulas.templates.filling import Body, Filled, argument_names
+from pellucid.formulas.templates.filling import Filled, FunctionBody, argument_names
 from pellucid.formulas.templates.stand_ins import polynomials, with_stand_ins
 from pellucid.formulas.uncertainty import design_of
 from pellucid.formulas.units.consistency import consistent
@@ -160,7 +160,7 @@ class _Turn:
     def _lifted(self, found: Candidate, discount: float = 0.0) -> Iterator[Filled]:
         ladder, form = self.ladder, found.finished(self.inner.problem, self.inner.criterion)
         saved = discount + EXACT_NUMBER * max(found.constants - len(form.constants), 0)
-        filled = self.anchor.with_body(self.function, Body(form, found.cost - saved), ladder.taken)
+        filled = self.anchor.with_body(self.function, FunctionBody(form, found.cost - saved), ladder.taken)
         if (fitted := filled.fitted(ladder.problem)) is not None:
             fitted = _pruned(fitted, ladder) if fitted.error < 3 * self.anchor.error + 1e-6 else fitted
             self.found.append(fitted)
@@ -186,7 +186,7 @@ def _pruned(filled: Filled, ladder: TemplateLadder) -> Filled:
     return filled
 
 
-def _with_number(body: Body, name: str, number: int, rows: Problem) -> Body:
+def _with_number(body: FunctionBody, name: str, number: int, rows: Problem) -> FunctionBody:
     form = replace(
         body.form,
         expression=tidied(substitute(body.form.expression, {name: Number(Fraction(number))})),
@@ -194,10 +194,10 @@ def _with_number(body: Body, name: str, number: int, rows: Problem) -> Body:
         parameters={other: facts for other, facts in body.form.parameters.items() if other != name},
     )
     if form.name:
-        return Body(form, body.cost - FITTED_SCALE)
+        return FunctionBody(form, body.cost - FITTED_SCALE)
     terms = from_expression(form.numeric, dict(zip(rows.inputs, inputs_of(rows.x), strict=True)))
     form = to_form(unnested(terms), list(map(Symbol, rows.inputs)), ())
-    return Body(form, body.cost + cost(form) - cost(body.form))
+    return FunctionBody(form, body.cost + cost(form) - cost(body.form))
 
 
 def _units_of(filled: Filled, function: str, task: Task) -> dict[str, str]:

@@ -10,7 +10,7 @@ from pellucid.formulas.constants import Problem, refit
 from pellucid.formulas.form import Form
 from pellucid.formulas.ladder import Ladder
 from pellucid.formulas.taylor.monomials import count_up_to, polynomial, up_to
-from pellucid.formulas.templates.filling import Body, Filled
+from pellucid.formulas.templates.filling import Filled, FunctionBody
 
 DEGREES = (1, 2, 3, 5, 7, 10, 14)
 MOST_TERMS, ROWS_EACH = 70, 3  # of one polynomial; and the rows that each constant needs
@@ -56,7 +56,7 @@ def with_stand_ins(filled: Filled, ladder: Ladder) -> Filled:
     return filled
 
 
-def polynomials(rows: Problem, degree: int, styles: list[Style]) -> Iterator[tuple[Style, Body]]:
+def polynomials(rows: Problem, degree: int, styles: list[Style]) -> Iterator[tuple[Style, FunctionBody]]:
     """In each style that the rows allow, fitted to them."""
     count, sign = len(rows.inputs), float(np.sign(rows.weights @ rows.targets))
     for style in styles:
@@ -76,4 +76,4 @@ def polynomials(rows: Problem, degree: int, styles: list[Style]) -> Iterator[tup
         }
         expression = substitute(form.expression, scaled)
         expression = multiply([Number(sign), call("exp", expression)]) if style[1] else expression
-        yield style, Body(Form(expression, form.constants), TERM * (2 + len(form.constants)), stand_in=True)
+        yield style, FunctionBody(Form(expression, form.constants), TERM * (2 + len(form.constants)), stand_in=True)

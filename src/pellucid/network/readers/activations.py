@@ -7,12 +7,12 @@ from typing import Any
 from pellucid.display import counted, listed
 from pellucid.errors import PellucidError
 from pellucid.network.readers import layers
-from pellucid.network.readers.tracing import Signal
+from pellucid.network.readers.tracing import TracedValue
 
 USUAL = (
     "relu tanh sigmoid gelu silu elu selu softplus softsign mish sin leaky_relu identity tansig logsig poslin purelin"
 )
-MATLAB: dict[str, Callable[[Signal], Signal]] = {
+MATLAB: dict[str, Callable[[TracedValue], TracedValue]] = {
     "tansig": layers.ELEMENTWISE["tanh"],
     "logsig": layers.ELEMENTWISE["sigmoid"],
     "purelin": layers.ELEMENTWISE["identity"],
@@ -43,7 +43,7 @@ def for_each_layer(activation: Any, count: int, source: str) -> list[str]:
     return [*(str(name).strip().lower() for name in given), "identity"][:count]
 
 
-def named(name: str) -> Callable[[Signal], Signal]:
+def named(name: str) -> Callable[[TracedValue], TracedValue]:
     if leaky := re.fullmatch(r"leaky_?relu(?::(\d*\.?\d+))?", name):
         return lambda z: layers.leaky_relu(z, float(leaky[1] or 0.01))
     if name not in BY_NAME:

@@ -38,7 +38,7 @@ WIDTH = Limit(65_536, "values in one layer")
 NESTING = Limit(32, "levels of nesting")
 
 
-class Budget:
+class ReadingBudget:
     """A running total that is held to a limit."""
 
     def __init__(self, limit: Limit) -> None:

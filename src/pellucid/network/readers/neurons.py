@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pellucid.network.readers.tracing import Signal, Unsupported, joined
+from pellucid.network.readers.tracing import TracedValue, Unsupported, joined
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Neuron:
     weights: Mapping[str, float]
 
 
-def weighted_sums(neurons: Sequence[Neuron], values: Mapping[str, Signal]) -> Signal:
+def weighted_sums(neurons: Sequence[Neuron], values: Mapping[str, TracedValue]) -> TracedValue:
     """One dense layer over all that these neurons read. Each of the `values` has shape (rows, 1)."""
     used = {source for neuron in neurons for source in neuron.weights}
     if unknown := used - values.keys():
@@ -29,5 +29,5 @@ def weighted_sums(neurons: Sequence[Neuron], values: Mapping[str, Signal]) -> Si
     return x.dense(weight, np.array([neuron.bias for neuron in neurons]))
 
 
-def by_name(neurons: Sequence[Neuron], layer: Signal) -> dict[str, Signal]:
+def by_name(neurons: Sequence[Neuron], layer: TracedValue) -> dict[str, TracedValue]:
     return {neuron.name: layer[:, place : place + 1] for place, neuron in enumerate(neurons)}

@@ -9,7 +9,7 @@ import numpy as np
 
 from pellucid.network.graph import Graph
 from pellucid.network.model import Model
-from pellucid.network.readers.tracing import Signal, Tracer
+from pellucid.network.readers.tracing import TracedValue, Tracer
 
 # What frameworks call a port that the user did not name.
 GENERATED = re.compile(
@@ -21,10 +21,10 @@ GENERATED = re.compile(
 Layout = tuple[int, Sequence[Sequence[int]], Sequence[int | None]]
 
 
-def feed(layout: Layout) -> tuple[Tracer, list[Signal]]:
+def feed(layout: Layout) -> tuple[Tracer, list[TracedValue]]:
     """A signal for each port."""
     tracer = Tracer(sum(map(math.prod, layout[1])), layout[0])
-    return tracer, [Signal(tracer, labels) for labels in split_among_ports(tracer.input.labels, layout)]
+    return tracer, [TracedValue(tracer, labels) for labels in split_among_ports(tracer.input.labels, layout)]
 
 
 def split_among_ports(table: np.ndarray, layout: Layout) -> list[np.ndarray]:

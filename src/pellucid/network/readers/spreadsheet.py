@@ -15,7 +15,7 @@ from pellucid.errors import PellucidError
 from pellucid.network.model import Model
 from pellucid.network.readers import activations, limits
 from pellucid.network.readers.neurons import Neuron, by_name, weighted_sums
-from pellucid.network.readers.tracing import Signal, Tracer, Unsupported
+from pellucid.network.readers.tracing import TracedValue, Tracer, Unsupported
 
 Grid = Sequence[Sequence[float | str]]
 Numbers = dict[str, float]  # by column
@@ -67,7 +67,7 @@ def _read(sheet: Grid, top: int) -> Model:
     tracer = Tracer(len(inputs))
     offset, factor, low = zip(*(_scaler(name, scales) for name in inputs), strict=True)
     x = tracer.input.scaled(offset, factor, low) if scales else tracer.input
-    values: dict[str, Signal] = {name: x[:, [place]] for place, name in enumerate(inputs)}
+    values: dict[str, TracedValue] = {name: x[:, [place]] for place, name in enumerate(inputs)}
     for (_, activation), group in groupby(units, lambda unit: (unit[0].weights.keys(), unit[1])):
         neurons = [neuron for neuron, _ in group]
         values |= by_name(neurons, activations.named(activation)(weighted_sums(neurons, values)))

@@ -1,6 +1,6 @@
 """Array code in, Graph out: what the readers of all frameworks share.
 
-A Signal stands for an array computed from a few rows of input. In place of numbers it holds labels, which say
+A TracedValue stands for an array computed from a few rows of input. In place of numbers it holds labels, which say
 which row and which column of the graph each element is. Reshaping, slicing and joining are therefore done by NumPy
 on the labels, and add nothing to the graph. Arithmetic adds a step, once the labels show that all rows are
 treated alike and none is mixed with another.
@@ -42,7 +42,7 @@ class Tracer:
 
     def __init__(self, width: int, rows: int = 2) -> None:
         self.rows = rows
-        self.numbers, self.operations = limits.Budget(limits.NUMBERS), limits.Budget(limits.OPERATIONS)
+        self.numbers, self.operations = limits.ReadingBudget(limits.NUMBERS), limits.ReadingBudget(limits.OPERATIONS)
         self.numbers.spend(rows * width)
         limits.WIDTH.check(width)
         if min(width, rows) < 1:
@@ -51,10 +51,10 @@ class Tracer:
         self._starts = np.zeros(limits.OPERATIONS.most + 1, dtype=np.int64)  # the first column of each value
         self.steps: dict[int, Step] = {}  # by the value that each makes
         self.may_be_undefined = False  # whether some step can give NaN for a finite input
-        self.input = Signal(self, self.labels(0))
+        self.input = TracedValue(self, self.labels(0))
 
-    def finish(self, *outputs: "Signal") -> Graph:
-        if not outputs or not all(isinstance(output, Signal) for output in outputs):
+    def finish(self, *outputs: "TracedValue") -> Graph:
+        if not outputs or not all(isinstance(output, TracedValue) for output in outputs):
             raise Unsupported("an output does not depend on the input")
         labels = np.hstack([output.labels.ravel()[output.by_row()] for output in outputs])
         return tied(self._builder.finish(self.value(labels)))
@@ -105,8 +105,8 @@ class Tracer:
 
 
 @dataclass(frozen=True, eq=False)
-class Signal:
-    """Arithmetic and indexing follow NumPy. The other operand is a Signal or a constant."""
+class TracedValue:
+    """Arithmetic and indexing follow NumPy. The other operand is a TracedValue or a constant."""
 
     tracer: Tracer
     labels: np.ndarray
@@ -127,19 +127,19 @@ class Signal:
             raise Unsupported("it mixes one row of the table with another")
         return np.argsort(self.labels.ravel() % rows, kind="stable").reshape(rows, -1)
 
-    def moved(self, move: Callable[[np.ndarray], np.ndarray]) -> "Signal":
-        return Signal(self.tracer, np.asarray(move(self.labels)))
+    def moved(self, move: Callable[[np.ndarray], np.ndarray]) -> "TracedValue":
+        return TracedValue(self.tracer, np.asarray(move(self.labels)))
 
-    def reshape(self, *shape: Any) -> "Signal":
+    def reshape(self, *shape: Any) -> "TracedValue":
         return self.moved(lambda labels: labels.reshape(*shape))
 
-    def __getitem__(self, index: Any) -> "Signal":
+    def __getitem__(self, index: Any) -> "TracedValue":
         return self.moved(lambda labels: labels[index])
 
-    def apply(self, name: str, parameter: float = 0.0) -> "Signal":
+    def apply(self, name: str, parameter: float = 0.0) -> "TracedValue":
         return self._each([self], [], lambda values, _: self.tracer.add(Activation(name, float(parameter)), *values))
 
-    def apply_each(self, name: str, parameters: Any, idle: float) -> "Signal":
+    def apply_each(self, name: str, parameters: Any, idle: float) -> "TracedValue":
         """`apply` with a parameter for each element. Where that is `idle`, the function changes nothing."""
         tracer = self.tracer
 
@@ -147,93 +147,93 @@ class Signal:
             labels = tracer.labels(values[0])
             for parameter in np.setdiff1d(constants[0], [idle]):
                 same = np.isclose(constants[0], parameter, 0, 0, equal_nan=True)
-                labels[:, same] = Signal(tracer, labels[:, same]).apply(name, parameter).labels
+                labels[:, same] = TracedValue(tracer, labels[:, same]).apply(name, parameter).labels
             return tracer.value(labels)
 
         return self._each([self], [parameters], step)
 
-    def scaled(self, centre: Any = 0.0, factor: Any = 1.0, shift: Any = 0.0) -> "Signal":
+    def scaled(self, centre: Any = 0.0, factor: Any = 1.0, shift: Any = 0.0) -> "TracedValue":
         """`(self - centre) * factor + shift`, as one fixed step."""
         return self._each(
             [self], [centre, factor, shift], lambda values, parts: self.tracer.add(Scale(*map(tensor, parts)), *values)
         )
 
-    def biased(self, bias: Any) -> "Signal | None":
+    def biased(self, bias: Any) -> "TracedValue | None":
         """`self + bias` with the bias inside the layer that made this signal. None if it has no room for one."""
         try:
             return self._each([self], [bias], lambda values, parts: self.tracer.with_bias(values[0], parts[0]))
         except Unsupported:
             return None
 
-    def dense(self, weight: Any, bias: Any = None, trained: bool = True) -> "Signal":
+    def dense(self, weight: Any, bias: Any = None, trained: bool = True) -> "TracedValue":
         """`self @ weight.T + bias`, over the last axis."""
         tracer, (units, width) = self.tracer, np.shape(weight)
         if self.shape[-1:] != (width,):
             raise Unsupported(f"its weights take {width} values, but it is given {math.prod(self.shape[-1:])}")
         vectors = self.labels.reshape(-1, width)
-        positions = Signal(tracer, vectors[:, 0]).by_row()
+        positions = TracedValue(tracer, vectors[:, 0]).by_row()
         tracer.numbers.spend(units * width * positions.shape[1])
         layer = Dense(tensor(weight), None if bias is None else tensor(bias), trained)
         labels = np.empty((len(vectors), units), dtype=np.int64)
         for same_place in positions.T:
             labels[same_place] = tracer.labels(tracer.add(layer, tracer.value(vectors[same_place])))
-        return Signal(tracer, labels.reshape(*self.shape[:-1], units))
+        return TracedValue(tracer, labels.reshape(*self.shape[:-1], units))
 
-    def summed(self, axes: Sequence[int], keep: bool = False, mean: bool = False) -> "Signal":
+    def summed(self, axes: Sequence[int], keep: bool = False, mean: bool = False) -> "TracedValue":
         count = math.prod(self.shape[axis] for axis in axes)
         last = self.moved(lambda labels: np.moveaxis(labels, axes, range(-len(axes), 0)))
         flat = last.reshape(*last.shape[: self.ndim - len(axes)], count)
         total = flat.dense(np.full((1, count), 1 / count if mean else 1.0), trained=False)[..., 0]
         return total.moved(lambda labels: np.expand_dims(labels, tuple(axes))) if keep else total
 
-    def __add__(self, other: Any) -> "Signal":
-        return self._combined(Add(), other) if isinstance(other, Signal) else self.scaled(shift=other)
+    def __add__(self, other: Any) -> "TracedValue":
+        return self._combined(Add(), other) if isinstance(other, TracedValue) else self.scaled(shift=other)
 
-    def __mul__(self, other: Any) -> "Signal":
-        return self._combined(Multiply(), other) if isinstance(other, Signal) else self.scaled(factor=other)
+    def __mul__(self, other: Any) -> "TracedValue":
+        return self._combined(Multiply(), other) if isinstance(other, TracedValue) else self.scaled(factor=other)
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __neg__(self) -> "Signal":
+    def __neg__(self) -> "TracedValue":
         return self.scaled(factor=-1.0)
 
-    def __sub__(self, other: Any) -> "Signal":
-        return self + -other if isinstance(other, Signal) else self.scaled(centre=other)
+    def __sub__(self, other: Any) -> "TracedValue":
+        return self + -other if isinstance(other, TracedValue) else self.scaled(centre=other)
 
-    def __rsub__(self, other: Any) -> "Signal":
+    def __rsub__(self, other: Any) -> "TracedValue":
         return self.scaled(centre=other, factor=-1.0)
 
-    def __truediv__(self, other: Any) -> "Signal":
-        return self * (other**-1 if isinstance(other, Signal) else 1 / np.asarray(other, dtype=np.float64))
+    def __truediv__(self, other: Any) -> "TracedValue":
+        return self * (other**-1 if isinstance(other, TracedValue) else 1 / np.asarray(other, dtype=np.float64))
 
-    def __rtruediv__(self, other: Any) -> "Signal":
+    def __rtruediv__(self, other: Any) -> "TracedValue":
         return self**-1 * other
 
-    def __pow__(self, exponent: Any) -> "Signal":
-        if isinstance(exponent, Signal):
+    def __pow__(self, exponent: Any) -> "TracedValue":
+        if isinstance(exponent, TracedValue):
             raise Unsupported("its exponent depends on the input")
         return self.apply_each("power", exponent, idle=1)
 
-    def __rpow__(self, base: Any) -> "Signal":
+    def __rpow__(self, base: Any) -> "TracedValue":
         if np.any(np.less_equal(base, 0)):
             raise Unsupported("its base is not positive")
         return (self * np.log(base)).apply("exp")
 
-    def extreme(self, other: "Signal", largest: bool) -> "Signal":
+    def extreme(self, other: "TracedValue", largest: bool) -> "TracedValue":
         return self._combined(Extreme(largest), other)
 
-    def _combined(self, operation: Operation, other: "Signal") -> "Signal":
+    def _combined(self, operation: Operation, other: "TracedValue") -> "TracedValue":
         return self._each([self, other], [], lambda values, _: self.tracer.add(operation, *values))
 
     def _each(
-        self, signals: list["Signal"], constants: list[Any], step: Callable[[list[int], list[np.ndarray]], int]
-    ) -> "Signal":
+        self, signals: list["TracedValue"], constants: list[Any], step: Callable[[list[int], list[np.ndarray]], int]
+    ) -> "TracedValue":
         """An elementwise step, from the values that hold the signals and the constants of one row."""
         tracer = self.tracer
-        if any(isinstance(constant, Signal) for constant in constants):
+        if any(isinstance(constant, TracedValue) for constant in constants):
             raise Unsupported("its settings depend on the input")
         arrays = tracer.broadcast(*(signal.labels for signal in signals), *constants)
-        positions = Signal(tracer, arrays[0]).by_row()
+        positions = TracedValue(tracer, arrays[0]).by_row()
         tables = [array.ravel()[positions] for array in arrays]
         fixed = tables[len(signals) :]
         if any(((table != table[0]) & ~np.isnan(table)).any() for table in fixed):
@@ -241,13 +241,13 @@ class Signal:
         value = step([tracer.value(table) for table in tables[: len(signals)]], [table[0] for table in fixed])
         labels = np.empty(positions.size, dtype=np.int64)
         labels[positions] = tracer.labels(value)
-        return Signal(tracer, labels.reshape(arrays[0].shape))
+        return TracedValue(tracer, labels.reshape(arrays[0].shape))
 
 
-def joined(parts: Sequence[Any], axis: int = -1) -> Signal:
+def joined(parts: Sequence[Any], axis: int = -1) -> TracedValue:
     """Signals side by side. Constants may stand among them, such as a column of ones."""
-    first = next(part for part in parts if isinstance(part, Signal))
+    first = next(part for part in parts if isinstance(part, TracedValue))
     first.tracer.numbers.spend(sum(math.prod(part.shape) for part in parts))
     column = first.moved(lambda labels: labels.take([0], axis))
-    signals = [part if isinstance(part, Signal) else column.scaled(factor=0.0, shift=part) for part in parts]
-    return Signal(first.tracer, np.concatenate([signal.labels for signal in signals], axis))
+    signals = [part if isinstance(part, TracedValue) else column.scaled(factor=0.0, shift=part) for part in parts]
+    return TracedValue(first.tracer, np.concatenate([signal.labels for signal in signals], axis))

@@ -14,14 +14,14 @@ from pellucid.network.readers import limits
 
 
 def opened(content: bytes) -> h5py.File:
-    entries = limits.Budget(limits.ENTRIES)
+    entries = limits.ReadingBudget(limits.ENTRIES)
     for heap in re.finditer(b"GCOL\x01", content):
         entries.spend(1 + len(content) // 2**17)  # each heap costs a search of the file
         _require_true_lengths(content, heap.start(), _string_sizes(content, heap.start(), entries), entries)
     return h5py.File(io.BytesIO(content), "r")
 
 
-def _string_sizes(content: bytes, heap: int, entries: limits.Budget) -> dict[int, int]:
+def _string_sizes(content: bytes, heap: int, entries: limits.ReadingBudget) -> dict[int, int]:
     """The library never returns from a heap of strings in which a damaged entry has no size, so look first."""
     (length,), place, sizes = struct.unpack_from("<Q", content, heap + 8), heap + 16, {}
     while place + 16 <= heap + length:
@@ -35,7 +35,7 @@ def _string_sizes(content: bytes, heap: int, entries: limits.Budget) -> dict[int
     return sizes
 
 
-def _require_true_lengths(content: bytes, heap: int, sizes: dict[int, int], entries: limits.Budget) -> None:
+def _require_true_lengths(content: bytes, heap: int, sizes: dict[int, int], entries: limits.ReadingBudget) -> None:
     """A string is cited by its length, heap and index. The library clears that much memory before it checks."""
     shortest: dict[int, int] = {}  # of all citations, since other bytes may look like one
     for address in re.finditer(re.escape(struct.pack("<Q", heap)) + b"(?=..\0\0)", content, re.DOTALL):
@@ -51,7 +51,7 @@ class Store:
     """An HDF5 file's own objects. Links and storage that lead to other files are never followed."""
 
     def __init__(self, file: h5py.File) -> None:
-        self._file, self._numbers = file, limits.Budget(limits.NUMBERS)
+        self._file, self._numbers = file, limits.ReadingBudget(limits.NUMBERS)
         self.names: dict[str, str] = {}
         file.visit(self._note)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from pellucid.network.readers import layers
 from pellucid.network.readers.keras.operations import ARITHMETIC, operation, relu
-from pellucid.network.readers.tracing import Signal, Unsupported, joined
+from pellucid.network.readers.tracing import TracedValue, Unsupported, joined
 
 STOCK_MODULES = {"keras", "tf_keras", "tensorflow"}
 AT_REST_UNCHANGED = "InputLayer Identity Dropout AlphaDropout GaussianDropout GaussianNoise ActivityRegularization"
@@ -18,7 +18,7 @@ SMALLEST_DEVIATION = 1e-7  # Keras's epsilon
 
 
 @dataclass(frozen=True)
-class Layer:
+class KerasLayer:
     record: Mapping[str, Any]
     read_weights: Callable[[], list[np.ndarray]]
     version: int
@@ -61,7 +61,7 @@ def plain(value: Any) -> Any:
     return value
 
 
-def apply(layer: Layer, args: list[Any], kwargs: Mapping[str, Any]) -> Signal | list[Signal]:
+def apply(layer: KerasLayer, args: list[Any], kwargs: Mapping[str, Any]) -> TracedValue | list[TracedValue]:
     kind, config, operands = layer.record["class_name"], layer.record["config"], plain(args)
     given = {key: plain(value) for key, value in kwargs.items() if key not in ("name", "mask") and value is not None}
     if not is_stock(layer.record):
@@ -77,10 +77,10 @@ def apply(layer: Layer, args: list[Any], kwargs: Mapping[str, Any]) -> Signal | 
     return LAYERS[kind](layer, *operands, *given.values())
 
 
-def _activated(layer: Layer, z: Signal, slopes: Any = None) -> Any:
+def _activated(layer: KerasLayer, z: TracedValue, slopes: Any = None) -> Any:
     name = layer("activation") or "linear"
     if isinstance(name, dict) and name["class_name"] in LAYERS:  # a layer given as the activation
-        return apply(Layer(name, lambda: [] if slopes is None else [slopes], layer.version), [z], {})
+        return apply(KerasLayer(name, lambda: [] if slopes is None else [slopes], layer.version), [z], {})
     if isinstance(name, dict):
         stock = name["class_name"] == "function" and is_stock(name)
         if stock and name["config"] == "gelu" and ".ops" in name.get("module", "") and layer.version >= 3:
@@ -96,21 +96,21 @@ def _activated(layer: Layer, z: Signal, slopes: Any = None) -> Any:
     return layers.ELEMENTWISE[name](z)
 
 
-def _unchanged(layer: Layer, x: Signal) -> Signal:
+def _unchanged(layer: KerasLayer, x: TracedValue) -> TracedValue:
     return x
 
 
-def _dense(layer: Layer, x: Signal) -> Signal:
+def _dense(layer: KerasLayer, x: TracedValue) -> TracedValue:
     sloped = isinstance(layer("activation"), dict) and layer("activation")["class_name"] == "PReLU"
     kernel, bias, slopes = layer.weights(True, bool(layer("use_bias", True)), sloped)
     return _activated(layer, x.dense(kernel.T, bias, layer.trained), slopes)
 
 
-def _axes(layer: Layer, x: Signal) -> list[int]:
+def _axes(layer: KerasLayer, x: TracedValue) -> list[int]:
     return [] if layer("axis") is None else sorted(int(axis) % x.ndim for axis in np.ravel(layer("axis")))
 
 
-def _normalization(layer: Layer, x: Signal) -> Signal:
+def _normalization(layer: KerasLayer, x: TracedValue) -> TracedValue:
     given = layer("mean") is not None
     mean, variance = (layer("mean"), layer("variance")) if given else layer.weights(True, True, True)[:2]
     shape = [size if axis in _axes(layer, x) else 1 for axis, size in enumerate(x.shape)]
@@ -119,27 +119,27 @@ def _normalization(layer: Layer, x: Signal) -> Signal:
     return x.scaled(0.0, deviation, mean) if layer("invert") else x.scaled(mean, 1 / deviation)
 
 
-def _batch_normalization(layer: Layer, x: Signal) -> Signal:
+def _batch_normalization(layer: KerasLayer, x: TracedValue) -> TracedValue:
     gain, shift, mean, variance = layer.weights(bool(layer("scale", True)), bool(layer("center", True)), True, True)
     (axis,) = _axes(layer, x)
     return layers.batch_norm(x, axis, mean, variance, layer("epsilon"), gain, shift)
 
 
-def _layer_normalization(layer: Layer, x: Signal) -> Signal:
+def _layer_normalization(layer: KerasLayer, x: TracedValue) -> TracedValue:
     if layer("rms_scaling") or _axes(layer, x) != [x.ndim - 1]:
         raise Unsupported("it does not centre its last axis")
     gain, shift = layer.weights(bool(layer("scale", True)), bool(layer("center", True)))
     return layers.layer_norm(x, [-1], layer("epsilon"), gain, shift)
 
 
-def _flatten(layer: Layer, x: Signal) -> Signal:
+def _flatten(layer: KerasLayer, x: TracedValue) -> TracedValue:
     if layer("data_format") == "channels_first" and x.ndim > 2:
         x = x.moved(lambda labels: np.moveaxis(labels, 1, -1))
     return x.reshape(x.shape[0], -1)
 
 
-def _merging(combine: Callable[[Any, Any], Signal]) -> Callable[..., Signal]:
-    def merge(_: Layer, parts: list[Signal] | Signal) -> Signal:
+def _merging(combine: Callable[[Any, Any], TracedValue]) -> Callable[..., TracedValue]:
+    def merge(_: KerasLayer, parts: list[TracedValue] | TracedValue) -> TracedValue:
         parts = _listed(parts)
         if len({part.ndim for part in parts}) > 1:
             raise Unsupported("its inputs differ in their number of axes")
@@ -148,11 +148,11 @@ def _merging(combine: Callable[[Any, Any], Signal]) -> Callable[..., Signal]:
     return merge
 
 
-def _listed(parts: list[Signal] | Signal) -> list[Signal]:
+def _listed(parts: list[TracedValue] | TracedValue) -> list[TracedValue]:
     return parts if isinstance(parts, list) else [parts]
 
 
-LAYERS: dict[str, Callable[..., Signal]] = {
+LAYERS: dict[str, Callable[..., TracedValue]] = {
     **dict.fromkeys(AT_REST_UNCHANGED.split(), _unchanged),
     **{name: _merging(ARITHMETIC[name.lower()]) for name in ("Add", "Subtract", "Multiply", "Maximum", "Minimum")},
     "Average": lambda layer, parts: _merging(operator.add)(layer, parts) / len(_listed(parts)),

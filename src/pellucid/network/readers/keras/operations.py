@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pellucid.network.readers import layers
-from pellucid.network.readers.tracing import Signal, Unsupported, joined
+from pellucid.network.readers.tracing import TracedValue, Unsupported, joined
 
 # Where the two versions, or two functions, have different names for one setting.
 SETTINGS = {
@@ -21,7 +21,7 @@ SETTINGS = {
 }
 
 
-def operation(name: str, operands: list[Any], settings: Mapping[str, Any]) -> Signal | list[Signal]:
+def operation(name: str, operands: list[Any], settings: Mapping[str, Any]) -> TracedValue | list[TracedValue]:
     if (function := OPERATIONS.get(name.lower().replace("_", ""))) is None:
         raise Unsupported(f"it is the operation {name!r}")
     settings = {SETTINGS.get(key, key): value for key, value in settings.items() if value is not None}
@@ -32,38 +32,40 @@ def operation(name: str, operands: list[Any], settings: Mapping[str, Any]) -> Si
     return function(*operands, **settings)
 
 
-def relu(z: Signal, alpha: float | None = None, max_value: float | None = None, threshold: float = 0.0) -> Signal:
+def relu(
+    z: TracedValue, alpha: float | None = None, max_value: float | None = None, threshold: float = 0.0
+) -> TracedValue:
     if threshold:
         raise Unsupported("it has a threshold")
     return layers.clipped(layers.leaky_relu(z, alpha) if alpha else z.apply("relu"), None, max_value)
 
 
 def _operand(value: Any) -> Any:
-    return value if isinstance(value, Signal) else np.asarray(value, dtype=np.float64)
+    return value if isinstance(value, TracedValue) else np.asarray(value, dtype=np.float64)
 
 
-def _binary(combine: Callable[[Any, Any], Signal]) -> Callable[..., Signal]:
+def _binary(combine: Callable[[Any, Any], TracedValue]) -> Callable[..., TracedValue]:
     return lambda x, y: combine(_operand(x), _operand(y))
 
 
-def _total(mean: bool) -> Callable[..., Signal]:
-    def apply(x: Signal, axis: Any = None, keepdims: bool = False) -> Signal:
+def _total(mean: bool) -> Callable[..., TracedValue]:
+    def apply(x: TracedValue, axis: Any = None, keepdims: bool = False) -> TracedValue:
         return x.summed(range(x.ndim) if axis is None else np.ravel(axis).tolist(), keepdims, mean)
 
     return apply
 
 
-def _moving(move: Callable[[np.ndarray, Any], np.ndarray]) -> Callable[..., Signal]:
+def _moving(move: Callable[[np.ndarray, Any], np.ndarray]) -> Callable[..., TracedValue]:
     return lambda x, axis=None: x.moved(lambda labels: move(labels, tuple(axis) if isinstance(axis, list) else axis))
 
 
-def _split(x: Signal, parts: Any, axis: int = 0, num: Any = None) -> list[Signal]:
+def _split(x: TracedValue, parts: Any, axis: int = 0, num: Any = None) -> list[TracedValue]:
     if not isinstance(parts, int):  # a list holds sizes in Keras 2, and positions in Keras 3
         raise Unsupported("it splits into unequal parts")
-    return [Signal(x.tracer, labels) for labels in np.split(x.labels, parts, axis)]
+    return [TracedValue(x.tracer, labels) for labels in np.split(x.labels, parts, axis)]
 
 
-ARITHMETIC: dict[str, Callable[[Any, Any], Signal]] = {
+ARITHMETIC: dict[str, Callable[[Any, Any], TracedValue]] = {
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,

@@ -11,9 +11,9 @@ import numpy as np
 from pellucid.errors import PellucidError
 from pellucid.network.model import Model
 from pellucid.network.readers import limits
-from pellucid.network.readers.keras.layers import Layer, apply, is_stock, plain
+from pellucid.network.readers.keras.layers import KerasLayer, apply, is_stock, plain
 from pellucid.network.readers.ports import feed, with_port_names
-from pellucid.network.readers.tracing import Signal, Unsupported
+from pellucid.network.readers.tracing import TracedValue, Unsupported
 
 MODELS = {"Sequential", "Functional", "Model"}
 ENDS = "input_layers", "output_layers"
@@ -74,7 +74,7 @@ def refused(cause: str) -> PellucidError:
 
 class _Wiring:
     def __init__(self, model: Mapping[str, Any], weights: Weights, version: int, stored_once: bool) -> None:
-        self.weights, self.version, self.operations = weights, version, limits.Budget(limits.OPERATIONS)
+        self.weights, self.version, self.operations = weights, version, limits.ReadingBudget(limits.OPERATIONS)
         placed = _placed(model, (), {} if stored_once else None)
         self.places = {id(layer): place for layer, place in placed}
         # A model that was frozen whole for inference was trained all the same.
@@ -84,7 +84,7 @@ class _Wiring:
         sized = (layer for layer in layers if layer["class_name"] in ("Normalization", "BatchNormalization", "Dense"))
         return next((len(part) for layer in sized for part in self.weights(self.places[id(layer)]) if part.ndim), None)
 
-    def model(self, model: Mapping[str, Any], inputs: list[Signal]) -> list[Signal]:
+    def model(self, model: Mapping[str, Any], inputs: list[TracedValue]) -> list[TracedValue]:
         layers = _layers(model)
         self.operations.spend(len(layers))
         if model["class_name"] == "Sequential":
@@ -113,16 +113,16 @@ class _Wiring:
                 values[key] = self.layer(layer, *_filled(arguments, values))
         return [values[port.layer, port.call][port.output] for port in ends]
 
-    def layer(self, layer: Mapping[str, Any], args: list[Any], kwargs: dict[str, Any]) -> list[Signal]:
+    def layer(self, layer: Mapping[str, Any], args: list[Any], kwargs: dict[str, Any]) -> list[TracedValue]:
         place = self.places[id(layer)]
         name = f"the layer {place[-1].name!r} ({layer.get('registered_name') or layer['class_name']})"
         if kwargs.pop("training", None) is True and layer["class_name"] != "Dense":
             raise Unsupported(f"{name} is called with training=True, which makes predictions random")
         if layer["class_name"] in MODELS and is_stock(layer):
-            return self.model(layer, [leaf for leaf in leaves([args, kwargs]) if isinstance(leaf, Signal)])
+            return self.model(layer, [leaf for leaf in leaves([args, kwargs]) if isinstance(leaf, TracedValue)])
         trained = self.all_frozen or _trainable(layer)
         try:
-            results = apply(Layer(layer, lambda: self.weights(place), self.version, trained), args, kwargs)
+            results = apply(KerasLayer(layer, lambda: self.weights(place), self.version, trained), args, kwargs)
         except Unsupported as refusal:
             raise Unsupported(f"{name} is not supported, since {refusal}") from refusal
         return results if isinstance(results, list) else [results]
@@ -204,7 +204,7 @@ def _ports(value: Any) -> Iterator[Port]:
     return (leaf for leaf in leaves(value) if isinstance(leaf, Port))
 
 
-def _filled(value: Any, values: Mapping[tuple[str, int], list[Signal]]) -> Any:
+def _filled(value: Any, values: Mapping[tuple[str, int], list[TracedValue]]) -> Any:
     if isinstance(value, dict):
         return {key: _filled(item, values) for key, item in value.items()}
     if isinstance(value, list):

@@ -8,10 +8,10 @@ import numpy as np
 
 from pellucid.network.model import Model
 from pellucid.network.readers.matlab.interpreter import Interpreter
-from pellucid.network.readers.matlab.syntax import Function, functions_in
+from pellucid.network.readers.matlab.syntax import MatlabFunction, functions_in
 from pellucid.network.readers.matlab.workspace import refused
 from pellucid.network.readers.ports import feed, with_port_names
-from pellucid.network.readers.tracing import Signal, Unsupported
+from pellucid.network.readers.tracing import TracedValue, Unsupported
 
 SAMPLES = 2
 _STATED = re.compile(r"= (?:Qx(\d{1,6})|(\d{1,6})xQ) matrix, input #")
@@ -39,7 +39,7 @@ def read_generated(text: str) -> Model:
         raise refused(str(refusal)) from refusal
 
 
-def _traced(functions: list[Function], widths: list[int], axis: int) -> Model:
+def _traced(functions: list[MatlabFunction], widths: list[int], axis: int) -> Model:
     main = functions[0]
     tracer, signals = feed((SAMPLES, [(width,) for width in widths], [axis] * len(widths)))
     in_cells = any(token.text == "iscell" for token in main.tokens)
@@ -48,12 +48,12 @@ def _traced(functions: list[Function], widths: list[int], axis: int) -> Model:
     outputs: list[Any] = [
         part for result in results for part in (result.flat if isinstance(result, np.ndarray) else [result])
     ]
-    if not all(isinstance(output, Signal) and SAMPLES in output.shape for output in outputs):
+    if not all(isinstance(output, TracedValue) and SAMPLES in output.shape for output in outputs):
         raise Unsupported("an output does not depend on the input")
     return with_port_names(tracer.finish(*outputs), main.parameters, main.results)
 
 
-def _widths(text: str, main: Function) -> Iterator[list[int]]:
+def _widths(text: str, main: MatlabFunction) -> Iterator[list[int]]:
     """The size of each input: as its comments state it, as its first constants have it, or one for each argument."""
     if stated := [int(rows or columns) for rows, columns in _STATED.findall(text)]:
         yield stated

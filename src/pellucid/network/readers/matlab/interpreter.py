@@ -12,8 +12,8 @@ import numpy as np
 from pellucid.network.readers import activations, layers, limits
 from pellucid.network.readers.matlab import processing
 from pellucid.network.readers.matlab.objects import transferred
-from pellucid.network.readers.matlab.syntax import Function, Node
-from pellucid.network.readers.tracing import Signal, Tracer, Unsupported, joined
+from pellucid.network.readers.matlab.syntax import MatlabFunction, Node
+from pellucid.network.readers.tracing import TracedValue, Tracer, Unsupported, joined
 from pellucid.numerics.blocks import tensor
 
 Scope = dict[str, Any]
@@ -29,10 +29,10 @@ WEIGHTS = re.compile(r"[IL]W\d")
 
 
 class Interpreter:
-    def __init__(self, functions: list[Function], tracer: Tracer) -> None:
+    def __init__(self, functions: list[MatlabFunction], tracer: Tracer) -> None:
         self.functions, self.tracer, self.depth = {function.name: function for function in functions}, tracer, 0
 
-    def run(self, function: Function, arguments: list[Any]) -> Scope:
+    def run(self, function: MatlabFunction, arguments: list[Any]) -> Scope:
         """The function's variables when it ends."""
         scope = dict(zip(function.parameters, arguments, strict=False))
         self.depth += 1
@@ -110,7 +110,9 @@ class Interpreter:
 
     def _joined(self, parts: list[Any], axis: int) -> Any:
         self.tracer.numbers.spend(sum(math.prod(part.shape) for part in parts))
-        return joined(parts, axis) if any(isinstance(part, Signal) for part in parts) else np.concatenate(parts, axis)
+        return (
+            joined(parts, axis) if any(isinstance(part, TracedValue) for part in parts) else np.concatenate(parts, axis)
+        )
 
     def _indexed(self, matrix: Any, indices: list[Any]) -> Any:
         pairs = zip(indices, matrix.shape, strict=True)
@@ -129,27 +131,27 @@ class Interpreter:
             self.tracer.numbers.spend(_whole(right))
             return np.arange(_whole(left), _whole(right) + 1.0)[None]
         if sign == "*" and (weights or (1, 1) not in (left.shape, right.shape)):
-            if isinstance(left, Signal) or isinstance(right, Signal):
+            if isinstance(left, TracedValue) or isinstance(right, TracedValue):
                 return layers.product(left, right)
             self.tracer.numbers.spend(left.size * right.shape[1])
             return left @ right
         if sign in ("/", "^") and (right.shape != (1, 1) or (sign == "^" and 1 not in left.shape)):
             raise Unsupported(f"{sign} acts on whole matrices")
         self.tracer.numbers.spend(math.prod(np.broadcast_shapes(left.shape, right.shape)))
-        if sign == "+" and (isinstance(left, Signal) or isinstance(right, Signal)):
+        if sign == "+" and (isinstance(left, TracedValue) or isinstance(right, TracedValue)):
             return layers.plus(left, right)
         return ARITHMETIC[f".{sign}" if sign in "*/^" else sign](left, right)
 
     def _called(self, name: str, arguments: list[Any]) -> Any:
         match name, arguments:
-            case _, [Signal() as x, *settings] if name.endswith(("_apply", "_reverse")):
+            case _, [TracedValue() as x, *settings] if name.endswith(("_apply", "_reverse")):
                 return self._standard(name, x, settings)
             case _, _ if name in self.functions:
                 return self.run(self.functions[name], arguments)[self.functions[name].results[0]]
             case _, [x] if name in ELEMENTWISE:
                 self.tracer.numbers.spend(math.prod(x.shape))
-                return layers.ELEMENTWISE[name](x) if isinstance(x, Signal) else getattr(np, name)(x)
-            case _, [Signal() as x] if name in activations.MATLAB:
+                return layers.ELEMENTWISE[name](x) if isinstance(x, TracedValue) else getattr(np, name)(x)
+            case _, [TracedValue() as x] if name in activations.MATLAB:
                 return transferred(name, x)
             case "bsxfun", [str(sign), left, right] if sign in ARITHMETIC:
                 return self._binary("+" if sign == "plus" else sign, left, right)
@@ -171,7 +173,7 @@ class Interpreter:
                 return _scalar(math.pi if name == "pi" else float(name))
         raise Unsupported(f"it uses {name!r}")
 
-    def _standard(self, name: str, x: Signal, arguments: list[Any]) -> Signal:
+    def _standard(self, name: str, x: TracedValue, arguments: list[Any]) -> TracedValue:
         """One of genFunction's own helpers, read by its name, so that tansig is tanh and a scaler one step."""
         stem, _, way = name.rpartition("_")
         function = self.functions.get(name)
@@ -179,7 +181,7 @@ class Interpreter:
         if function and not isinstance(settings, dict):  # before 2016, each setting was an argument
             settings = {p.removeprefix("settings_"): a for p, a in zip(function.parameters[1:], arguments, strict=True)}
 
-        def step(x: Signal) -> Signal:
+        def step(x: TracedValue) -> TracedValue:
             if stem not in processing.FUNCTIONS:
                 return transferred(stem, x)
             return _turned((processing.applied if way == "apply" else processing.undone)(stem, settings, _turned(x)))
@@ -190,7 +192,7 @@ class Interpreter:
         return result
 
     def _was_edited(
-        self, function: Function, arguments: list[Any], step: Callable[[Signal], Signal], width: int
+        self, function: MatlabFunction, arguments: list[Any], step: Callable[[TracedValue], TracedValue], width: int
     ) -> bool:
         """Whether its text gives other numbers than its name promises."""
         x, tracer = np.linspace(-2.1, 2.9, 3 * width).reshape(3, width), Tracer(width)
@@ -202,7 +204,7 @@ class Interpreter:
 
 
 def _turned(matrix: Any) -> Any:
-    return matrix.moved(np.transpose) if isinstance(matrix, Signal) else matrix.T
+    return matrix.moved(np.transpose) if isinstance(matrix, TracedValue) else matrix.T
 
 
 def _scalar(value: float) -> np.ndarray:
@@ -216,7 +218,7 @@ def _whole(value: np.ndarray) -> int:
 
 
 def _is_true(value: Any) -> bool:
-    if isinstance(value, Signal):
+    if isinstance(value, TracedValue):
         raise Unsupported("it branches on the input")
     return bool(value.size and value.all())
 

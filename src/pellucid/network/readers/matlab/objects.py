@@ -10,7 +10,7 @@ from pellucid.network.graph import Graph
 from pellucid.network.readers import activations, limits
 from pellucid.network.readers.matlab import processing
 from pellucid.network.readers.ports import feed
-from pellucid.network.readers.tracing import Signal, Unsupported, joined
+from pellucid.network.readers.tracing import TracedValue, Unsupported, joined
 
 Fields = Mapping[str, Any]
 
@@ -29,7 +29,7 @@ def read_net(net: Fields) -> Graph:
     for index, port in enumerate(ports):
         for name, settings in _steps(port):
             inputs[index] = processing.applied(name, settings, inputs[index])
-    values: dict[int, Signal] = {}
+    values: dict[int, TracedValue] = {}
     for layer in _order(net):
         links = [(inputs[at], "IW", "inputWeights", at) for at in np.flatnonzero(net["inputConnect"][layer]).tolist()]
         links += [(values[at], "LW", "layerWeights", at) for at in np.flatnonzero(net["layerConnect"][layer]).tolist()]
@@ -51,7 +51,7 @@ def input_ranges(net: Fields) -> np.ndarray:
     return np.vstack([port["range"] for port in net["inputs"].flat])
 
 
-def transferred(name: str, z: Signal) -> Signal:
+def transferred(name: str, z: TracedValue) -> TracedValue:
     if name not in activations.MATLAB:
         raise Unsupported(f"it uses the transfer function {name!r}")
     return activations.MATLAB[name](z)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from pellucid.network.readers.tracing import Signal, Unsupported, joined
+from pellucid.network.readers.tracing import TracedValue, Unsupported, joined
 
 Settings = Mapping[str, Any]
 FUNCTIONS = "mapminmax", "mapstd", "removeconstantrows", "removerows", "processpca", "fixunknowns"
 
 
-def applied(name: str, settings: Settings, x: Signal) -> Signal:
+def applied(name: str, settings: Settings, x: TracedValue) -> TracedValue:
     """`x` has a row for each sample."""
     if _idle(name, settings):
         return x
@@ -22,7 +22,7 @@ def applied(name: str, settings: Settings, x: Signal) -> Signal:
     return x.scaled(*_linear(name, settings))
 
 
-def undone(name: str, settings: Settings, y: Signal) -> Signal:
+def undone(name: str, settings: Settings, y: TracedValue) -> TracedValue:
     if _idle(name, settings):
         return y
     if name == "processpca":

@@ -25,44 +25,45 @@ _BINARY = {":": 1, "+": 2, "-": 2, "*": 3, "/": 3, ".*": 3, "./": 3}  # by how t
 _UNARY = 4
 
 
-class Token(NamedTuple):
+class MatlabToken(NamedTuple):
     kind: str
     text: str
     line: int
 
 
 @dataclass(frozen=True)
-class Function:
+class MatlabFunction:
     name: str
     results: list[str]
     parameters: list[str]
-    tokens: list[Token]
+    tokens: list[MatlabToken]
 
     @cached_property
     def body(self) -> list[Node]:
         """Parsed only if it is called."""
-        return _Parser(self.tokens).block()
+        return _MatlabParser(self.tokens).block()
 
 
-def functions_in(text: str) -> list[Function]:
+def functions_in(text: str) -> list[MatlabFunction]:
     tokens = list(_tokens(text))
     starts = [at for at, token in enumerate(tokens) if token[:2] == ("name", "function")]
     return [
-        _Parser(tokens[start + 1 : end]).function() for start, end in zip(starts, [*starts[1:], None], strict=False)
+        _MatlabParser(tokens[start + 1 : end]).function()
+        for start, end in zip(starts, [*starts[1:], None], strict=False)
     ]
 
 
-def _tokens(text: str) -> Iterator[Token]:
+def _tokens(text: str) -> Iterator[MatlabToken]:
     lines, commented = text.splitlines(), 0
     for at, line in enumerate(lines):  # %{ and %} enclose a comment
         commented += line.strip() == "%{"
         lines[at] = "" if commented else line
         commented -= bool(commented) and line.strip() == "%}"
-    number, count = 1, limits.Budget(limits.ENTRIES)
+    number, count = 1, limits.ReadingBudget(limits.ENTRIES)
     for found in _TOKEN.finditer("\n".join(lines)):
         count.spend()
         if found.lastgroup != "skip":
-            yield Token(str(found.lastgroup), found[0], number)
+            yield MatlabToken(str(found.lastgroup), found[0], number)
         number += found[0].count("\n")
 
 
@@ -72,18 +73,18 @@ def _matrix(text: str) -> np.ndarray:
     return np.array([row for row in rows if row] or [[]], dtype=np.float64)
 
 
-class _Parser:
-    def __init__(self, tokens: list[Token]) -> None:
-        self.tokens, self.place, self.depth = [*tokens, Token("stop", "", tokens[-1].line if tokens else 1)], 0, 0
+class _MatlabParser:
+    def __init__(self, tokens: list[MatlabToken]) -> None:
+        self.tokens, self.place, self.depth = [*tokens, MatlabToken("stop", "", tokens[-1].line if tokens else 1)], 0, 0
 
-    def function(self) -> Function:
+    def function(self) -> MatlabFunction:
         head = self.tokens[: next(at for at, token in enumerate(self.tokens) if token.text in ("\n", ""))]
         equals = next((at for at, token in enumerate(head) if token.text == "="), 0)
         results, (name, *parameters) = (
             [token.text for token in part if token.kind == "name" or token.text == "~"]
             for part in (head[:equals], head[equals:])
         )
-        return Function(name, results, parameters, self.tokens[len(head) : -1])
+        return MatlabFunction(name, results, parameters, self.tokens[len(head) : -1])
 
     def block(self) -> list[Node]:
         self._descend(1)
@@ -95,7 +96,7 @@ class _Parser:
         return statements
 
     @property
-    def _next(self) -> Token:
+    def _next(self) -> MatlabToken:
         return self.tokens[self.place]
 
     def _descend(self, levels: int) -> None:

@@ -20,7 +20,7 @@ from pellucid.network.readers.ties import tied
 
 def read_onnx(saved: onnx.ModelProto, folder: Path | None = None) -> Model:
     """`saved` is changed only if a `folder` is given, from which its external weights are then read."""
-    numbers, size = limits.Budget(limits.NUMBERS), limits.Budget(limits.UNPACKED_BYTES)
+    numbers, size = limits.ReadingBudget(limits.NUMBERS), limits.ReadingBudget(limits.UNPACKED_BYTES)
     for constant in _tensors(saved):
         numbers.spend(math.prod(constant.dims[: limits.NESTING.most]))
         if constant.data_location == onnx.TensorProto.EXTERNAL:
@@ -69,7 +69,7 @@ def _location(constant: onnx.TensorProto, folder: Path | None) -> Path:
 
 def _tensors(saved: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
     """Every constant, in subgraphs and functions too, while holding the graph to its limits."""
-    operations = limits.Budget(limits.OPERATIONS)
+    operations = limits.ReadingBudget(limits.OPERATIONS)
 
     def in_graph(graph: onnx.GraphProto, depth: int) -> Iterator[onnx.TensorProto]:
         limits.NESTING.check(depth)

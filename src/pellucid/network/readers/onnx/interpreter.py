@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 from pellucid.errors import PellucidError
 from pellucid.network.model import Model
 from pellucid.network.readers import limits
-from pellucid.network.readers.onnx.operators import OPERATORS, Call
+from pellucid.network.readers.onnx.operators import OPERATORS, OperatorCall
 from pellucid.network.readers.onnx.reference import compare
 from pellucid.network.readers.ports import Layout, feed, with_port_names
 from pellucid.network.readers.tracing import Tracer, Unsupported
@@ -104,13 +104,13 @@ class _Interpreter:
         trained = self.producer != "skl2onnx" or node.input[-1:] == [] or node.input[-1].startswith("coef")
         try:
             results = OPERATORS[node.op_type](
-                Call(settings, self.opset, len(node.output), trained, self.tracer), *inputs
+                OperatorCall(settings, self.opset, len(node.output), trained, self.tracer), *inputs
             )
         except limits.TooLarge:
             raise
         except (ValueError, IndexError) as error:
             raise Unsupported(f"in the operation {name}, {error}") from error
-        except (TypeError, AttributeError) as error:  # a constant where a Signal is needed, or the reverse
+        except (TypeError, AttributeError) as error:  # a constant where a TracedValue is needed, or the reverse
             raise Unsupported(f"the operation {name} is not applied as in a dense network") from error
         results = results if isinstance(results, list) else [results]
         return [np.asarray(result) if isinstance(result, np.generic) else result for result in results]

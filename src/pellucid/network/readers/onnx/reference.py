@@ -14,7 +14,7 @@ from pellucid.data.columns import Array
 from pellucid.network.graph import Graph
 from pellucid.network.readers.comparison import ROWS, predictor, probes, require_agreement
 from pellucid.network.readers.ports import Layout, split_among_ports
-from pellucid.network.readers.tracing import Signal
+from pellucid.network.readers.tracing import TracedValue
 
 HALF = TensorProto.FLOAT16, TensorProto.BFLOAT16
 
@@ -31,7 +31,7 @@ def compare(
     saved: onnx.ModelProto,
     ports: Sequence[onnx.ValueInfoProto],
     layout: Layout,
-    outputs: Sequence[Signal],
+    outputs: Sequence[TracedValue],
     graph: Graph,
 ) -> None:
     """The graph must predict as the evaluator does. That gets as many rows at once as the limits were checked for."""

@@ -9,7 +9,7 @@ FIXED_SIZES = {1: 8, 5: 4}
 
 
 def require_few_fields(content: bytes, descriptor: Any) -> None:
-    fields = limits.Budget(limits.FIELDS)
+    fields = limits.ReadingBudget(limits.FIELDS)
 
     def walk(place: int, end: int, message: Any, depth: int) -> None:
         limits.NESTING.check(depth // 3)  # a subgraph is an attribute of a node of a graph

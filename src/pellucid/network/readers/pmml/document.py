@@ -10,7 +10,7 @@ from pellucid.network.readers import limits
 def parsed(content: bytes) -> Element:
     """Tags are left without their namespace, which differs in each version."""
     parser, tree = expat.ParserCreate(namespace_separator="}"), TreeBuilder()
-    elements, path = limits.Budget(limits.ELEMENTS), list[str]()
+    elements, path = limits.ReadingBudget(limits.ELEMENTS), list[str]()
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         elements.spend()

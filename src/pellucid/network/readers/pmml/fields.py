@@ -11,7 +11,7 @@ import numpy as np
 
 from pellucid.data.categories import Indicator, indicators
 from pellucid.network.readers import layers, limits
-from pellucid.network.readers.tracing import Signal, Tracer, Unsupported
+from pellucid.network.readers.tracing import TracedValue, Tracer, Unsupported
 
 FOLDED: dict[str, Callable[[Any, Any], Any]] = {
     **dict.fromkeys(["+", "sum"], operator.add),
@@ -37,7 +37,7 @@ class Fields:
         mined = network.iterfind("MiningSchema/MiningField")
         self.active = {field.attrib["name"]: field for field in mined if field.get("usageType", "active") == "active"}
         limits.OPERATIONS.check(len(self.active))
-        told, labels = self._told_apart(root), limits.Budget(limits.LABELS)
+        told, labels = self._told_apart(root), limits.ReadingBudget(limits.LABELS)
         self.flags: dict[str, list[Indicator]] = {}
         taken = set(self.active)
         for name in (name for name in self.active if name in told):
@@ -79,7 +79,7 @@ class Fields:
         }
 
     def value(self, node: Element, depth: int = 0) -> Any:
-        """A Signal of shape (rows, 1), or a number."""
+        """A TracedValue of shape (rows, 1), or a number."""
         limits.NESTING.check(depth // 3)
         self.tracer.operations.spend()
         match node.tag:
@@ -99,7 +99,7 @@ class Fields:
                 return self._applied(node.attrib["function"], expressions(node), depth + 1)
         raise Unsupported(f"it uses the transformation {node.tag}")
 
-    def restored(self, y: Signal, node: Element, depth: int = 0) -> tuple[str, Signal]:
+    def restored(self, y: TracedValue, node: Element, depth: int = 0) -> tuple[str, TracedValue]:
         """The target that `node` derives a value from, and what it must be for that value to be `y`."""
         limits.NESTING.check(depth)
         (node,) = expressions(node)
@@ -115,7 +115,7 @@ class Fields:
             )
         return self._values[name]
 
-    def _column(self, name: str) -> Signal:
+    def _column(self, name: str) -> TracedValue:
         if name in self.flags:
             return self._by_label(name, {label: float(label) for label in self.flags[name][0].labels}, 0.0)
         x, field = self.tracer.input[:, [self.names.index(name)]], self.active[name]
@@ -123,7 +123,7 @@ class Fields:
             return x
         return layers.clipped(x, float(field.get("lowValue", "-inf")), float(field.get("highValue", "inf")))
 
-    def _by_label(self, name: str, values: dict[str, float], default: float) -> Signal:
+    def _by_label(self, name: str, values: dict[str, float], default: float) -> TracedValue:
         if (name := self._source(name)) not in self.flags:
             raise Unsupported(f"it derives the labels of {name!r} from other fields")
         flags = self.flags[name]
@@ -135,7 +135,7 @@ class Fields:
             return x[:, steps != 0]
         return x.dense(steps[None], np.array([baseline]), trained=False)
 
-    def _mapped(self, node: Element) -> Signal:
+    def _mapped(self, node: Element) -> TracedValue:
         pairs, rows = node.findall("FieldColumnPair"), node.findall("InlineTable/row")
         if len(pairs) != 1 or not rows:
             raise Unsupported("it looks values up by several fields, or in another file")
@@ -153,14 +153,14 @@ class Fields:
         if function in FOLDED:
             return functools.reduce(FOLDED[function], values)
         name, (x,) = ELEMENTWISE[function], values
-        return layers.ELEMENTWISE[name](x) if isinstance(x, Signal) else getattr(np, name)(x)
+        return layers.ELEMENTWISE[name](x) if isinstance(x, TracedValue) else getattr(np, name)(x)
 
 
 def expressions(node: Element) -> list[Element]:
     return [child for child in node if child.tag not in ("Extension", "Value", "Interval")]
 
 
-def _interpolated(x: Signal, node: Element, along: str, onto: str) -> Signal:
+def _interpolated(x: TracedValue, node: Element, along: str, onto: str) -> TracedValue:
     """NormContinuous: straight lines between its points, which go on beyond the ends unless it says otherwise."""
     points = sorted((float(each.attrib[along]), float(each.attrib[onto])) for each in node.iterfind("LinearNorm"))
     knots, values = np.array(points).T

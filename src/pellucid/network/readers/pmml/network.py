@@ -15,7 +15,7 @@ from pellucid.network.readers import activations, layers
 from pellucid.network.readers.comparison import require_agreement
 from pellucid.network.readers.neurons import Neuron, by_name, weighted_sums
 from pellucid.network.readers.pmml.fields import Fields
-from pellucid.network.readers.tracing import Signal, Unsupported
+from pellucid.network.readers.tracing import TracedValue, Unsupported
 
 SAME = {
     "logistic": "sigmoid",
@@ -25,7 +25,7 @@ SAME = {
     "Elliott": "softsign",
     "Gauss": "radbas",
 }
-ACTIVATIONS: dict[str, Callable[[Signal], Signal]] = {
+ACTIVATIONS: dict[str, Callable[[TracedValue], TracedValue]] = {
     **{name: activations.BY_NAME[name] for name in ("tanh", "identity", "exponential", "reciprocal", "square")},
     **{name: activations.BY_NAME[own] for name, own in SAME.items()},
     "arctan": lambda z: z.apply("atan") * (2 / math.pi),
@@ -52,7 +52,7 @@ def _read(fields: Fields, network: Element) -> Model:
     for port in network.iterfind("NeuralInputs/NeuralInput"):
         value = fields.value(port.findall("DerivedField")[0])
         values[port.attrib["id"]] = (
-            value if isinstance(value, Signal) else fields.tracer.input[:, :1].scaled(0, 0, value)
+            value if isinstance(value, TracedValue) else fields.tracer.input[:, :1].scaled(0, 0, value)
         )
     for layer in network.iterfind("NeuralLayer"):
         neurons = [*map(_neuron, layer.iterfind("Neuron"))]
@@ -82,7 +82,7 @@ def _neuron(node: Element) -> Neuron:
     return Neuron(node.attrib["id"], float(node.get("bias", 0)), weights)
 
 
-def _activated(z: Signal, settings: dict[str, str]) -> Signal:
+def _activated(z: TracedValue, settings: dict[str, str]) -> TracedValue:
     name = settings["activationFunction"]
     if (method := settings.get("normalizationMethod", "none")) != "none":
         raise Unsupported(f"it normalises a layer by {method}")
@@ -97,7 +97,7 @@ def _activated(z: Signal, settings: dict[str, str]) -> Signal:
     )
 
 
-def _rescaled(y: Signal, target: Element) -> Signal:
+def _rescaled(y: TracedValue, target: Element) -> TracedValue:
     if "castInteger" in target.attrib:
         raise Unsupported("it rounds its result to whole numbers")
     y = layers.clipped(y, float(target.get("min", "-inf")), float(target.get("max", "inf")))

@@ -9,7 +9,7 @@ import numpy as np
 from pellucid.checks import Checks, Concern
 from pellucid.errors import PellucidError
 from pellucid.network.readers import activations, layers
-from pellucid.network.readers.tracing import Signal, Tracer
+from pellucid.network.readers.tracing import TracedValue, Tracer
 from pellucid.numerics.blocks import tensor
 
 NORM = "norm"
@@ -24,7 +24,7 @@ class Norm:
     follows_layer: bool  # with no number free between them for an activation
     precedes_layer: bool
 
-    def __call__(self, x: Signal) -> Signal:
+    def __call__(self, x: TracedValue) -> TracedValue:
         mean, variance = self.parts["running_mean"], self.parts["running_var"]
         return layers.batch_norm(x, 1, mean, variance, 1e-5, *map(self.parts.get, ("weight", "bias")))
 

@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from pellucid.network.graph import Graph
 from pellucid.network.module import InFloat64
 from pellucid.network.readers import layers
-from pellucid.network.readers.tracing import Signal, Tracer, Unsupported
+from pellucid.network.readers.tracing import TracedValue, Tracer, Unsupported
 
 MOVES = {"cat", "stack", "clone", "_unsafe_view", "index", "index_select", "repeat", "flip", "roll", "squeeze_"}
 MOVES |= {"unsqueeze_", "copy_"}
@@ -43,7 +43,7 @@ class _Recorder(InFloat64):
 
     def operand(self, values: Tensor) -> Any:
         if values in self.twins:
-            return Signal(self.tracer, self.twins[values].numpy().copy())
+            return TracedValue(self.tracer, self.twins[values].numpy().copy())
         return values.detach().numpy()
 
     def run(self, name: str, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -71,16 +71,16 @@ class _Recorder(InFloat64):
             self.twins[results[0]].numpy()[...] = signal.labels
         return result
 
-    def _computed(self, name: str, args: Any, kwargs: Mapping[str, Any], origins: set[Tensor]) -> Signal:
+    def _computed(self, name: str, args: Any, kwargs: Mapping[str, Any], origins: set[Tensor]) -> TracedValue:
         if name in PRODUCTS and not kwargs:
             self._use_once(origins)
             *bias, left, right = args
             signal = layers.product(left, right, trained=bool(origins))
-            if not bias or isinstance(bias[0], Signal):
+            if not bias or isinstance(bias[0], TracedValue):
                 return sum(bias, signal)
             return signal.biased(bias[0]) or signal + bias[0]
         if name == "add" and origins and not kwargs:
-            signal, bias = args if isinstance(args[0], Signal) else args[::-1]
+            signal, bias = args if isinstance(args[0], TracedValue) else args[::-1]
             if whole := signal.biased(bias):
                 self._use_once(origins)
                 return whole
@@ -100,24 +100,24 @@ def _times(alpha: float, term: Any) -> Any:
     return term if alpha == 1 else alpha * term
 
 
-def _elu(z: Signal, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Signal:
+def _elu(z: TracedValue, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> TracedValue:
     if input_scale != 1:
         raise Unsupported("elu scales its input")
     return _times(scale, layers.elu(z, alpha))
 
 
-def _softplus(z: Signal, beta: float = 1, threshold: float = 20) -> Signal:
+def _softplus(z: TracedValue, beta: float = 1, threshold: float = 20) -> TracedValue:
     if threshold < 20:  # from 20 on, PyTorch's straight line is within 1e-10 of the curve
         raise Unsupported("softplus has a low threshold")
     return layers.softplus(z, beta)
 
 
-def _batch_norm(z: Signal, gain: Any, shift: Any, mean: Any, variance: Any, *settings: Any) -> Signal:
+def _batch_norm(z: TracedValue, gain: Any, shift: Any, mean: Any, variance: Any, *settings: Any) -> TracedValue:
     training = settings[0] is True
     return layers.batch_norm(z, 1, None if training else mean, variance, settings[-1], gain, shift)
 
 
-OPERATORS: dict[str, Callable[..., Signal]] = layers.ELEMENTWISE | {
+OPERATORS: dict[str, Callable[..., TracedValue]] = layers.ELEMENTWISE | {
     "_to_copy": lambda z: z,
     "add": lambda left, right, alpha=1: left + _times(alpha, right),
     "sub": lambda left, right, alpha=1: left - _times(alpha, right),

@@ -70,7 +70,7 @@ def _weights_in(checkpoint: Mapping[Any, Any]) -> Mapping[Any, Any]:
 def _layers(state: Mapping[Any, Any]) -> Layers:
     limits.ENTRIES.check(len(state))
     found: Layers = defaultdict(dict)
-    numbers = limits.Budget(limits.NUMBERS)
+    numbers = limits.ReadingBudget(limits.NUMBERS)
     for key, values in state.items():
         if not isinstance(values, Tensor | np.ndarray):
             raise PellucidError(f"{key!r} in the state dict is not a tensor. {REMEDY}")

@@ -9,10 +9,10 @@ from sklearn.preprocessing import OneHotEncoder
 
 from pellucid.data.categories import Indicator, indicators, label_counts
 from pellucid.network.readers.scikit.transformers import side_by_side, steps_of
-from pellucid.network.readers.tracing import Signal, Tracer, Unsupported, joined
+from pellucid.network.readers.tracing import TracedValue, Tracer, Unsupported, joined
 
 
-def chosen_columns(step: Any) -> tuple[tuple[str, ...], Signal]:
+def chosen_columns(step: Any) -> tuple[tuple[str, ...], TracedValue]:
     """The names of the model's inputs, and what the fitted ColumnTransformer makes of them.
 
     A dropped column is no input. An encoded one becomes an indicator for each label but one.
@@ -66,7 +66,9 @@ def _labels(categories: np.ndarray) -> list[str | None]:
     return [next(iter(label_counts(pd.Series(categories[[index]]))), None) for index in range(len(categories))]
 
 
-def _one_hot(x: Signal, names: list[str], flags: list[Indicator], labels: list[str | None], drop: int | None) -> Signal:
+def _one_hot(
+    x: TracedValue, names: list[str], flags: list[Indicator], labels: list[str | None], drop: int | None
+) -> TracedValue:
     """The label that has no indicator is the one that holds when no other does."""
     places = {flag.label: names.index(flag) for flag in flags}
     x.tracer.numbers.spend(len(labels) * len(names))

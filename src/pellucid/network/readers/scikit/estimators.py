@@ -19,7 +19,7 @@ from pellucid.network.readers.comparison import probes, require_agreement
 from pellucid.network.readers.errors import NotANetwork
 from pellucid.network.readers.scikit.columns import as_table, chosen_columns
 from pellucid.network.readers.scikit.transformers import backward, forward, function_name, require_fitted, steps_of
-from pellucid.network.readers.tracing import Signal, Tracer, Unsupported, joined
+from pellucid.network.readers.tracing import TracedValue, Tracer, Unsupported, joined
 
 LINK_OF_INVERSE = {"exp": LINKS["log"], "exp10": LINKS["log10"], "expm1": LINKS["log1p"]}
 
@@ -88,7 +88,7 @@ def _first_step(estimator: Any) -> Any:
     return _first_step(inner[0]) if (inner := _inner(estimator)) else estimator
 
 
-def _predicted(estimator: Any, x: Signal, done: Any = None) -> tuple[Signal, Link]:
+def _predicted(estimator: Any, x: TracedValue, done: Any = None) -> tuple[TracedValue, Link]:
     """The prediction on the scale of its link. `x` has already been through the step `done`."""
     x.tracer.operations.spend()
     inner = _inner(estimator)

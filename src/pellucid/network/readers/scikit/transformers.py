@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from pellucid.errors import PellucidError
 from pellucid.network.operations import Scale
 from pellucid.network.readers import layers, limits
-from pellucid.network.readers.tracing import Signal, Tracer, Unsupported, joined
+from pellucid.network.readers.tracing import TracedValue, Tracer, Unsupported, joined
 
 # The functions that a FunctionTransformer is recognised as, by its values, since users often wrap them in a lambda.
 FUNCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -51,7 +51,7 @@ def require_fitted(estimator: Any) -> None:
         raise PellucidError(f"This {type(estimator).__name__} has not been fitted. Call its fit first.") from error
 
 
-def forward(steps: Sequence[Any], x: Signal, depth: int = 0) -> Signal:
+def forward(steps: Sequence[Any], x: TracedValue, depth: int = 0) -> TracedValue:
     limits.NESTING.check(depth)
     for step in steps:
         x.tracer.operations.spend()
@@ -72,7 +72,7 @@ def forward(steps: Sequence[Any], x: Signal, depth: int = 0) -> Signal:
     return x
 
 
-def backward(steps: Sequence[Any], z: Signal) -> Signal:
+def backward(steps: Sequence[Any], z: TracedValue) -> TracedValue:
     for step in reversed(steps):
         if type(step) in SCALERS:
             centre, factor, shift = SCALERS[type(step)](step)
@@ -127,7 +127,9 @@ def function_name(step: Any, width: int, inverse: bool = False) -> str:
     raise refusal
 
 
-def side_by_side(step: Any, x: Signal, depth: int = 0, ready: Mapping[str, Signal] | None = None) -> Signal:
+def side_by_side(
+    step: Any, x: TracedValue, depth: int = 0, ready: Mapping[str, TracedValue] | None = None
+) -> TracedValue:
     """A ColumnTransformer or a FeatureUnion. `ready` has the results of parts that need not be traced."""
     by_column, parts = isinstance(step, compose.ColumnTransformer), []
     for name, transformer, *_ in step.transformers_ if by_column else step.transformer_list:
@@ -139,12 +141,12 @@ def side_by_side(step: Any, x: Signal, depth: int = 0, ready: Mapping[str, Signa
     return joined(parts)
 
 
-def _pca(step: Any, x: Signal) -> Signal:
+def _pca(step: Any, x: TracedValue) -> TracedValue:
     scores = (x - step.mean_).dense(step.components_, trained=False)
     return scores / np.sqrt(step.explained_variance_).clip(np.finfo(float).eps) if step.whiten else scores
 
 
-def _polynomial(step: Any, x: Signal) -> Signal:
+def _polynomial(step: Any, x: TracedValue) -> TracedValue:
     """Each term is a product of as many columns as the degree, with ones to fill up."""
     limits.WIDTH.check(step.n_output_features_)
     x.tracer.numbers.spend(step.n_output_features_ * x.shape[1])
@@ -154,30 +156,30 @@ def _polynomial(step: Any, x: Signal) -> Signal:
     return functools.reduce(operator.mul, (padded[:, columns] for columns in factors.T))
 
 
-def _imputer(step: Any, x: Signal) -> Signal:
+def _imputer(step: Any, x: TracedValue) -> TracedValue:
     """Rows with missing values are left out, so on the others there is nothing to fill."""
     if step.add_indicator or not pd.isna(step.missing_values):
         raise Unsupported(f"its {type(step).__name__} adds indicators, or replaces ordinary numbers")
     return x[:, np.isin(getattr(step, "feature_names_in_", _names(x)), step.get_feature_names_out())]
 
 
-def _names(x: Signal) -> list[str]:
+def _names(x: TracedValue) -> list[str]:
     return [f"x{index}" for index in range(x.shape[1])]
 
 
-def _box_cox(x: Signal, power: float) -> Signal:
+def _box_cox(x: TracedValue, power: float) -> TracedValue:
     return x.apply("log") if abs(power) < 1e-8 else (x**power - 1) / power
 
 
-def _inverse_box_cox(z: Signal, power: float) -> Signal:
+def _inverse_box_cox(z: TracedValue, power: float) -> TracedValue:
     return z.apply("exp") if abs(power) < 1e-8 else z.scaled(factor=power, shift=1.0) ** (1 / power)
 
 
-def _powers(step: Any, x: Signal, curve: Callable[[Signal, float], Signal]) -> Signal:
+def _powers(step: Any, x: TracedValue, curve: Callable[[TracedValue, float], TracedValue]) -> TracedValue:
     """Yeo-Johnson is Box-Cox of 1 + x above zero, and its mirror image below."""
     before, after = (1.0, 0.0) if curve is _box_cox else (0.0, 1.0)
 
-    def transformed(column: Signal, power: float) -> Signal:
+    def transformed(column: TracedValue, power: float) -> TracedValue:
         if step.method == "box-cox":
             return curve(column, power)
         above, below = column.apply("relu"), column.apply("relu") - column
@@ -197,7 +199,7 @@ SCALERS: dict[type, Callable[[Any], tuple[Any, Any, Any]]] = {
     preprocessing.MaxAbsScaler: lambda step: _centre_and_factor(None, step.scale_),
     preprocessing.MinMaxScaler: lambda step: (0.0, np.asarray(step.scale_, np.float64), step.min_),
 }
-TRANSFORMERS: dict[type, Callable[[Any, Signal], Signal]] = {
+TRANSFORMERS: dict[type, Callable[[Any, TracedValue], TracedValue]] = {
     preprocessing.FunctionTransformer: lambda step, x: layers.ELEMENTWISE[function_name(step, x.shape[1])](x),
     preprocessing.PolynomialFeatures: _polynomial,
     preprocessing.PowerTransformer: lambda step, x: forward(
