@@ -96,6 +96,7 @@ def test_the_command_spreads_its_outputs_over_the_cluster(client, table, tmp_pat
     x.join(y).to_csv(tmp_path / "table.csv", index=False)
     pellucid.fit(x, y, hidden=[3]).save(tmp_path / "net.onnx")
     words = ["explain", tmp_path / "table.csv", "--target", "u", "v", "--model", tmp_path / "net.onnx", "--json"]
+    words += ["--effort", "0.05"]
     before, done = tasks_run(client), command(*words, "--scheduler", client.scheduler.address)
     assert (done.returncode, done.stderr) == (0, "")
     assert tasks_run(client) > before

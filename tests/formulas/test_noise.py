@@ -39,7 +39,7 @@ def test_slips_are_left_out_of_the_fit_but_not_of_the_worst_error(rng):
 def test_a_wave_of_many_cycles_is_found_from_any_origin(rng, origin, period):
     t = rng.uniform(0, 22 * period, 400)
     truth = 7 + 3 * np.sin(2 * np.pi * t / period + 1)
-    law = pellucid.formula(None, t + origin, truth + 0.05 * rng.normal(size=400))
+    law = pellucid.formula(None, t + origin, truth + 0.05 * rng.normal(size=400), effort=0.2)
     assert np.abs(law.predict(t + origin) - truth).max() < 0.05
     assert len(law.constants) <= 4
 
@@ -47,7 +47,7 @@ def test_a_wave_of_many_cycles_is_found_from_any_origin(rng, origin, period):
 def test_growth_in_calendar_years_is_an_exponential(rng):
     year = rng.uniform(1960, 2000, 70)
     truth = 3 * np.exp(0.09 * (year - 1960))
-    law = pellucid.formula(None, year, truth * (1 + 0.02 * rng.normal(size=70)))
+    law = pellucid.formula(None, year, truth * (1 + 0.02 * rng.normal(size=70)), effort=0.25)
     assert "exp" in str(law)
     np.testing.assert_allclose(law.predict(year), truth, rtol=0.03)
 
@@ -55,5 +55,7 @@ def test_growth_in_calendar_years_is_an_exponential(rng):
 def test_an_inputs_unit_does_not_change_the_predictions(rng):
     x = rng.uniform(0.5, 6, (60, 2))
     y = 4.3 * x[:, 0] / (1.7 + x[:, 0]) * x[:, 1] + 0.03 * rng.normal(size=60)
-    first, second = (pellucid.formula(None, x * unit, y).predict(x * unit) for unit in ([1, 1], [1e4, 2.54e-3]))
+    first, second = (
+        pellucid.formula(None, x * unit, y, effort=0.25).predict(x * unit) for unit in ([1, 1], [1e4, 2.54e-3])
+    )
     np.testing.assert_allclose(first, second, atol=0.02)

@@ -51,7 +51,7 @@ def study():
     X = pd.DataFrame(rng.uniform([1, 0, 140, 0], [200, 5, 240, 5], (900, 4)), columns=["age", "dose", "water", "sand"])
     y = (strength(X[:400]) + 0.4 * rng.normal(size=400)).rename("strength")
     net = pellucid.fit(X[:400], y)
-    return pellucid.formula(net, X[:400], y), net, X[400:]
+    return pellucid.formula(net, X[:400], y, effort=0.1), net, X[400:]
 
 
 def test_a_table_with_no_short_law_gets_a_readable_formula_as_good_as_the_network(study):
@@ -82,7 +82,7 @@ def test_the_terms_come_largest_first_and_say_what_they_do(study):
 
 def test_a_network_alone_is_described_faithfully(study):
     _, net, new = study
-    assert np.corrcoef(pellucid.formula(net, new[:250]).predict(new), net.predict(new))[0, 1] ** 2 > 0.99
+    assert np.corrcoef(pellucid.formula(net, new[:250], effort=0.1).predict(new), net.predict(new))[0, 1] ** 2 > 0.99
 
 
 def test_a_small_design_gives_its_response_surface(rng):
@@ -91,5 +91,5 @@ def test_a_small_design_gives_its_response_surface(rng):
     X = pd.DataFrame(coded * [4, 10] + [60, 220], columns=["minutes", "heat"])
     y = 70 + coded @ [0.9, 0.6] - np.square(coded) @ [1.4, 1.0] + 0.1 * rng.normal(size=13)
     net = pellucid.fit(X, y)
-    assert pellucid.formula(net, X, y).score.r2 > 0.98
+    assert pellucid.formula(net, X, y, effort=0.1).score.r2 > 0.98
     assert pellucid.taylor(net, X, y, order=2).score.r2 > 0.98
