@@ -57,3 +57,18 @@ def test_rows_that_contradict_the_shape_are_reported():
 def test_a_faulty_shape_is_refused(shape):
     with pytest.raises(pellucid.PellucidError, match="shape"):
         pellucid.formula(None, X, measured(X.x), shape=shape)
+
+
+def test_a_start_and_a_limit_are_both_met():
+    y = measured(5 + 30 * np.exp(-0.4 * X.x))
+    law = pellucid.formula(None, X, y, shape={"x": ["decreasing", {0: 35, np.inf: 5}]}, effort=0.1)
+    np.testing.assert_allclose(law.form.values(np.array([[0], [1e12]]), law.inputs), [35, 5])
+    assert law.score.rmse < 0.08
+
+
+def test_a_shape_is_proven_for_each_label():
+    rows = pd.concat([X.assign(lot="a"), X.assign(lot="b")], ignore_index=True)
+    y = measured(rows["lot"].map({"a": 2, "b": 5}) * rows.x / (1 + rows.x))
+    assert pellucid.formula(None, rows, y, form="V[lot]*x/(K + x)", shape={"x": "increasing"}).score.r2 > 0.99
+    with pytest.raises(pellucid.PellucidError, match="not shown to be"):
+        pellucid.formula(None, rows, y * np.repeat([1, -1], 30), form="V[lot]*x/(K + x)", shape={"x": "increasing"})

@@ -66,3 +66,10 @@ def test_an_unknown_label_column_is_refused():
     X, y, _ = family(3, 8)
     with pytest.raises(pellucid.PellucidError, match="'lot'"):
         pellucid.formula(None, X, y, by="lot")
+
+
+def test_exact_rows_get_a_table_and_no_indicators():
+    X, _, tops = family(4, 12)
+    law = pellucid.formula(None, X, tops[X["batch"]].to_numpy() * X["t"] ** 2)
+    np.testing.assert_allclose(law.constants["value"], tops)
+    assert "±" not in str(law)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 
 import pellucid
 from pellucid.checks import has
@@ -59,3 +60,9 @@ def test_an_inputs_unit_does_not_change_the_predictions(rng):
         pellucid.formula(None, x * unit, y, effort=0.25).predict(x * unit) for unit in ([1, 1], [1e4, 2.54e-3])
     )
     np.testing.assert_allclose(first, second, atol=0.02)
+
+
+def test_units_that_call_for_a_tiny_constant_do_not_make_an_approximation_unreadable(rng):
+    x = rng.uniform(1, 9, (100, 2))
+    y = 3e-22 * x[:, 0] * (1 + 1e-3 * special.j0(x[:, 1] * x[:, 0]))
+    assert pellucid.formula(None, x, y, effort=0.05).score.r2 > 0.999

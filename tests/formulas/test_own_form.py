@@ -177,3 +177,11 @@ def test_no_file_is_saved_that_would_be_too_large_to_open(tmp_path, monkeypatch)
     monkeypatch.setattr("pellucid.formulas.storage.MOST_BYTES", 100)
     with pytest.raises(pellucid.PellucidError, match="would not open"):
         pellucid.fit_form("k*x0", [1, 2, 3, 4], [1, 4, 9, 16]).save(tmp_path / "law.json")
+
+
+def test_a_small_tables_sandwich_is_announced_and_never_below_the_textbook_error(rng):
+    x = np.linspace(1, 10, 24)
+    y = 20 + x + 0.02 * (11 - x) ** 2 * rng.choice([-1, 1], 24)
+    own, classical = (pellucid.fit_form("a + b*x0", x, y, errors=errors) for errors in ("auto", "classical"))
+    assert any("sandwich" in check for check in own.checks)
+    assert (own.constants["stderr"] >= classical.constants["stderr"] * (1 - 1e-9)).all()

@@ -17,9 +17,10 @@ FEWEST_PERIODS = 2.0
 
 def is_readable(form: Form, x: Array, inputs: Sequence[str], periodic: bool) -> bool:
     """No steep power and no constant of outlandish size. No wave, unless it may be `periodic` and repeats."""
-    sizes = np.abs(list(form.constants.values()))
-    if ((sizes > ORDINARY) | ((sizes < 1 / ORDINARY) & (sizes > 0))).any():
-        return False
+    if _any_outlandish(list(form.constants.values())):
+        reaches = np.abs(np.column_stack([x, form.values(x, inputs)])).max(0)
+        if not _any_outlandish(reaches):  # else the user's own units ask for such constants
+            return False
     known = form.known(x, inputs)
     for node in (node for node in walk(form.expression) if isinstance(node, Call)):
         if node.function == "pow" and not set(symbols(node.arguments[1])) & set(inputs):
@@ -31,3 +32,8 @@ def is_readable(form: Form, x: Array, inputs: Sequence[str], periodic: bool) -> 
         if not plain:
             return False
     return True
+
+
+def _any_outlandish(values: Array | list[float]) -> bool:
+    sizes = np.abs(values)
+    return bool(((sizes > ORDINARY) | ((sizes < 1 / ORDINARY) & (sizes > 0))).any())
