@@ -16,7 +16,8 @@ from pellucid.formulas.task import Finding
 from pellucid.numerics.scores import rms
 
 # For prediction, a formula's cost counts for less than in a search for the true law, as the AIC is to the BIC.
-PREDICTING = 4.0
+PREDICTING = 5.0
+AS_GOOD = 1.05  # times the least squared error on new rows: a last term that gains no more may be chance
 OPAQUE, PLAIN = 3.5, 18.0  # past that many nats, a closed form that is no law costs this many times as much
 DECISIVE = 2.0  # nats by which an approximation must beat a law
 MOST_PREDICTING_ROWS = 800  # beyond, more rows would buy ever longer formulas for ever less gain
@@ -73,13 +74,16 @@ def _choice(ladder: Ladder) -> tuple[Candidate, bool]:
     criterion = Criterion(rows, enough=CLOSE_ENOUGH[ladder.task.source])
     law = ladder.best() if ladder.has_clear_law(imprecise=True) else None
 
+    errors = {each: each.error * ladder.fragility(each) for each in ladder.rungs() if _counted(each) <= MOST_CONSTANTS}
+
     def length(candidate: Candidate) -> float:
         opaque = 0 if candidate is law or candidate.describes else max(ladder.own_cost(candidate) - PLAIN, 0)
-        cost = candidate.cost + (OPAQUE - 1) * opaque
-        return criterion.length(cost, candidate.error * ladder.fragility(candidate))
+        error = errors.get(candidate) or candidate.error * ladder.fragility(candidate)
+        return criterion.length(candidate.cost + (OPAQUE - 1) * opaque, error)
 
-    options = [each for each in ladder.rungs() if _counted(each) <= MOST_CONSTANTS]
-    chosen = min(options, key=length)
+    best = min(errors, key=length)
+    alike = (each for each in errors if (each.describes or each is best) and errors[each] <= AS_GOOD * errors[best])
+    chosen = min(alike, key=lambda each: each.cost)
     if law is not None and not (chosen.describes and length(chosen) < length(law) - PREDICTING * DECISIVE):
         return law, True
     return chosen, False
