@@ -4,6 +4,8 @@ import keyword
 from fractions import Fraction
 from typing import ClassVar
 
+import numpy as np
+
 from pellucid.expressions.functions import CONDITIONS, FUNCTIONS
 from pellucid.expressions.tree import Call, Expression, Number, Symbol
 
@@ -36,7 +38,9 @@ class Notation:
 
     def number(self, value: Fraction | float) -> tuple[str, int]:
         """A whole or floating number that is not negative, and how tightly it binds."""
-        return (str(value) if isinstance(value, Fraction) else repr(float(value))), ATOM
+        written = str(value) if isinstance(value, Fraction) else repr(float(value))
+        is_round = value >= 1e7 and written.endswith("000.0")  # nobody wants to count the zeros
+        return (np.format_float_scientific(float(value), trim="-") if is_round else written), ATOM
 
     def symbol(self, name: str) -> str:
         plain = name.isidentifier() and not keyword.iskeyword(name) and name not in FUNCTIONS

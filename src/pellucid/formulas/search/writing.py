@@ -6,7 +6,7 @@ from fractions import Fraction
 from pellucid.expressions.tree import PI, Expression, Number, Symbol, add, call, multiply, power
 from pellucid.formulas.form import Form, constant_names
 from pellucid.formulas.search.numbers import exact_number
-from pellucid.formulas.search.trees import Application, Base, Fitted, Input, Sum, Term, scaled, total, without
+from pellucid.formulas.search.trees import Application, Base, Factor, Fitted, Input, Sum, Term, scaled, total, without
 from pellucid.formulas.search.tuning import BRACKET
 
 
@@ -33,7 +33,7 @@ class _Writer:
 
     def _term(self, term: Term) -> Expression:
         above, below = self._scale(term.scale)
-        factors = sorted(term.factors, key=lambda factor: _reading_order(factor[0]))
+        factors = sorted(_under_one_root(term.factors), key=lambda factor: _reading_order(factor[0]))
         downstairs = [type(exponent) is not Fitted and exponent < 0 for _, exponent in factors]
         above += [self._power(*factor) for factor, down in zip(factors, downstairs, strict=True) if not down]
         below += [
@@ -79,6 +79,20 @@ class _Writer:
         name = next(self._names)
         self.constants[name] = float(value)
         return Symbol(name)
+
+
+def _under_one_root(factors: tuple[Factor, ...]) -> tuple[Factor, ...]:
+    """sqrt(L)/sqrt(g) as sqrt(L/g)."""
+    roots = [
+        (base, exponent)
+        for base, exponent in factors
+        if isinstance(base, Input) and base.positive and type(exponent) is not Fitted and abs(exponent) == 0.5
+    ]
+    if len(roots) < 2:
+        return factors
+    outer = max(exponent for _, exponent in roots)
+    inside = Term(1.0, tuple((base, exponent / outer) for base, exponent in roots))
+    return (*(each for each in factors if each not in roots), (Application(BRACKET, (inside,)), outer))
 
 
 def _number(value: float) -> Number:
