@@ -160,7 +160,7 @@ def _reason(account: Graded) -> str:
         sentences.append("Rows that differ in only one input form a series.")
         sentences.append(f"On a new series it misses by {size(own, own.graded.rmse)}{beside}.")
     if account.formula.approximate and formula.score.r2 < TO_ROUNDING:
-        sentences.append("It is a curve that fits, not a law: read no meaning into its form.")
+        sentences.append("It is an approximation, not a law: trust its trends, and only where the rows lie.")
     return " ".join(sentences)
 
 

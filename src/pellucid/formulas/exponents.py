@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fractions import Fraction
 
-from pellucid.expressions.tree import Call, Expression, Number, Symbol, call, power, rewrite, substitute
+from pellucid.expressions.tree import Call, Expression, Number, Symbol, call, multiply, power, rewrite, substitute
 from pellucid.formulas.form import Form, constant_names
 
 NEAR = 0.15
@@ -36,14 +36,21 @@ def roundings(form: Form) -> Iterator[Form]:
 
 
 def _with_exponent(form: Form, name: str, value: Fraction) -> Form:
-    def written(node: Expression) -> Expression | None:
-        if not (isinstance(node, Call) and node.function == "pow" and node.arguments[1] == Symbol(name)):
-            return None
+    def raises(node: Expression) -> bool:
+        return isinstance(node, Call) and node.function == "pow" and node.arguments[1] == Symbol(name)
+
+    def raised(node: Expression, exponent: Fraction) -> Expression:
+        assert isinstance(node, Call)
         base = rewrite(node.arguments[0], written)
-        return call("sqrt", base) if 2 * value == 1 else power(base, value)
+        return call("sqrt", base) if 2 * exponent == 1 else power(base, exponent)
+
+    def written(node: Expression) -> Expression | None:
+        factors = node.arguments if isinstance(node, Call) and node.function == "mul" else (node,)
+        if value < 0 and any(map(raises, factors)):
+            above = multiply(rewrite(each, written) for each in factors if not raises(each))
+            return call("div", above, multiply(raised(each, -value) for each in factors if raises(each)))
+        return raised(node, value) if raises(node) else None
 
     expression = substitute(rewrite(form.expression, written), {name: Number(value)})
-    constants, parameters = (
-        {key: each for key, each in t.items() if key != name} for t in (form.constants, form.parameters)
-    )
-    return Form(expression, constants, parameters)  # type: ignore[arg-type]
+    constants = {key: each for key, each in form.constants.items() if key != name}
+    return Form(expression, constants, {key: each for key, each in form.parameters.items() if key != name})

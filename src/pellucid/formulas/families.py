@@ -14,7 +14,7 @@ import numpy as np
 from pellucid.data.categories import Indicator
 from pellucid.data.columns import Array
 from pellucid.expressions.tree import Number, Symbol, add, multiply, substitute, symbols
-from pellucid.formulas.candidates import FormCandidate
+from pellucid.formulas.candidates import Candidate, FormCandidate
 from pellucid.formulas.complexity import cost
 from pellucid.formulas.constants import Problem, linear_constants, refit, solve_linear
 from pellucid.formulas.criterion import Criterion
@@ -27,6 +27,7 @@ from pellucid.formulas.parts import renumbered, searched, shortlist
 from pellucid.formulas.search.reading import from_expression
 from pellucid.formulas.search.trees import Input
 from pellucid.formulas.search.writing import to_form
+from pellucid.formulas.standard.proposer import is_settled
 from pellucid.formulas.standard.screening import best_standard_forms
 from pellucid.formulas.taylor.monomials import polynomial, up_to
 
@@ -114,18 +115,21 @@ def _offer(ladder: Ladder, forms: list[Form], columns: list[Labels]) -> None:
         apart = sorted(map(comparison.apart, fresh), key=comparison.promise)
         finalists = dict.fromkeys([*apart[:FINALISTS], *[form for form in apart if form.name][:FINALISTS]])
         for form in (comparison.simplified(form) for form in finalists if comparison.promise(form) < np.inf):
-            best = min(ladder.offer([comparison.for_all(form)]), key=ladder.length, default=None)
-            for labels in columns[1:] if best else ():
-                others = (
-                    [split(best.form, [name], labels) for name in best.form.symbols if name not in best.form.labelled]
-                    if best
-                    else []
-                )
-                others += [split(_plus_level(best.form, ladder), [_fresh(best.form, ladder)], labels)] if best else []
-                best = min([*ladder.offer(others), *filter(None, [best])], key=ladder.length)
+            if not form.name or is_settled(form, comparison.problem):
+                for best in ladder.offer([comparison.for_all(form)]):
+                    _by_other_columns(ladder, best, columns[1:])
         ladder.review()
         if ladder.errors.power == errors.power:
             return
+
+
+def _by_other_columns(ladder: Ladder, best: Candidate, columns: list[Labels]) -> None:
+    """For each in turn, one shared constant or a new level may differ by its labels."""
+    for labels in columns:
+        form = best.form
+        others = [split(form, [name], labels) for name in form.symbols if name not in form.labelled]
+        others.append(split(_plus_level(form, ladder), [_fresh(form, ladder)], labels))
+        best = min([*ladder.offer(others), best], key=ladder.length)
 
 
 def _variants(form: Form, ladder: Ladder) -> Iterator[Form]:

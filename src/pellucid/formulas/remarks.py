@@ -10,6 +10,7 @@ from pellucid.display import counted, listed, number, quoted
 from pellucid.expressions.printing import text
 from pellucid.expressions.tree import symbols
 from pellucid.formulas.fit import FormulaFit
+from pellucid.formulas.readability import is_readable
 from pellucid.formulas.rounding import rounded
 from pellucid.numerics.dependence import neighbour_correlation
 from pellucid.numerics.least_squares import least_on_tangent
@@ -160,7 +161,10 @@ def _error_bars(fit: FormulaFit) -> Iterator[str]:
         else:
             yield f"{said}: the stated errors {'look too large' if chance > 0.99 else 'account for the scatter'}."
     if (others := fit.finding.rivals) and not fit.finding.approximate:
-        closest = rounded(others[0], fit.task.x[:1000], fit.task.inputs, rms(fit.residuals), fit.root_weights[:1000])
-        tables = "".join(f", with {name} by {by.column}" for name, by in others[0].labelled.items())
+        other = next(
+            (each for each in others if is_readable(each, fit.task.x[:1000], fit.task.inputs, True)), others[0]
+        )
+        closest = rounded(other, fit.task.x[:1000], fit.task.inputs, rms(fit.residuals), fit.root_weights[:1000])
+        tables = "".join(f", with {name} by {by.column}" for name, by in other.labelled.items())
         said = f"Other forms fit {target!r} about as well, such as {text(closest)}{tables}. The band spans them."
         yield Note(said, "rival forms")

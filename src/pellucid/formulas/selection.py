@@ -17,7 +17,7 @@ from pellucid.numerics.scores import rms
 
 # For prediction, a formula's cost counts for less than in a search for the true law, as the AIC is to the BIC.
 PREDICTING = 5.0
-AS_GOOD = 1.05  # times the least squared error on new rows: a last term that gains no more may be chance
+AS_GOOD = 1.04  # times the least squared error on new rows: a last term that gains no more may be chance
 OPAQUE, PLAIN = 3.5, 18.0  # past that many nats, a closed form that is no law costs this many times as much
 DECISIVE = 2.0  # nats by which an approximation must beat a law
 MOST_PREDICTING_ROWS = 800  # beyond, more rows would buy ever longer formulas for ever less gain
@@ -110,6 +110,8 @@ def _listed(ladder: Ladder, chosen: Candidate, form: Form) -> Iterator[Form]:
     needed = np.inf if chosen.error > WORTH_LISTING else WORTH_LISTING
     rungs = ladder.front() if ladder.has_clear_law() and chosen.error < SURE else ladder.rungs()
     front = [other for other in rungs[::-1] if other.key != chosen.key and other.error < needed]
+    longest = ladder.length(chosen) + 2 * PLAUSIBLE  # a closed form that trails by more owes its fit to chance
+    front = [each for each in front if each.describes or each.cost < chosen.cost or ladder.length(each) < longest]
     others = [(each.form, each.error) for each in front if (each.form.size < form.size) == (each.error > chosen.error)]
     worth = 1 - (1 - WORTH_LISTING) * (1 - min(chosen.error, 0.8)) ** 2  # in noise, small gains are all that there are
     for other, error in sorted([(form, chosen.error), *others], key=lambda pair: pair[0].size):

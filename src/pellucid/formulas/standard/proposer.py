@@ -29,7 +29,7 @@ from pellucid.formulas.uncertainty import design_of
 DEGREE = 8  # of the polynomial that shows how much one input can explain
 LEEWAY, SMALL = 3.0, 0.03  # it may leave this many times the best formula's error, and this share more
 CHANCE, PREFERENCE = 3.0, 8.0  # nats by which a preferred form may trail: in its fit, and in all
-VAGUE = 2.0  # a relative standard error from which a constant says nothing
+VAGUE = 1.0  # a relative standard error from which a constant says nothing
 
 
 def standard_forms(ladder: Ladder) -> bool:
@@ -42,7 +42,7 @@ def standard_forms(ladder: Ladder) -> bool:
     if left[column] < min(LEEWAY * best.error, best.error + 2 * SMALL) + SMALL or len(left) == 1:
         units = {name: read_unit(text) for name, text in ladder.task.data.units.items()}
         forms = best_standard_forms(problem, column, 4, [ladder.task.target], entries, units.get(column))
-        found = [FormCandidate.of(_with_exact_numbers(form, problem)) for form in forms if _is_settled(form, problem)]
+        found = [FormCandidate.of(_with_exact_numbers(form, problem)) for form in forms if is_settled(form, problem)]
         if (dimensions := space_of(ladder).dimensions) and any(
             units[n].measure for n in (column, ladder.task.target) if n in units
         ):
@@ -105,14 +105,17 @@ def _is_twin(other: Candidate, named: Candidate) -> bool:
     return same and isinstance(other, TreeCandidate)
 
 
-def _is_settled(form: Form, problem: Problem) -> bool:
+def is_settled(form: Form, problem: Problem) -> bool:
     """With a constant that has run off or is zero, a form is a simpler one in disguise, and its name would mislead."""
     design = design_of(form, problem)
     errors = problem.noise(form, design.freedom) * design.unit_errors
-    values = np.abs(list(form.constants.values()))
-    sizes = np.where([low == 0 for low, _ in catalogue()[str(form.name)].bounds.values()], values, np.inf)
+    values, owners = np.abs(list(form.constants.values())), np.array(list(form.owners.values()))
+    sizes = np.where([form.parameter(key).low == 0 for key in form.constants], values, np.inf)
+    settled = design.determined & (errors < VAGUE * sizes)
+    if form.labelled:  # a few labels may have too few rows
+        return all(settled[owners == name].mean() > 0.5 for name in form.symbols)
     spare = _is_exact(form, problem) and (values < 1e-9 * problem.size * design.unit_errors).any()
-    return bool(design.determined.all() and (errors < VAGUE * sizes).all() and not (spare or design.lone_rows.size))
+    return bool(settled.all() and not (spare or design.lone_rows.size))
 
 
 def _is_decimal(value: float) -> bool:
