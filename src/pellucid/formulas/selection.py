@@ -16,11 +16,11 @@ from pellucid.formulas.task import Finding
 from pellucid.numerics.scores import rms
 
 # For prediction, a formula's cost counts for less than in a search for the true law, as the AIC is to the BIC.
-PREDICTING = 5.0
+PREDICTING = 6.0
 AS_GOOD = 1.04  # times the least squared error on new rows: a last term that gains no more may be chance
 OPAQUE, PLAIN = 3.5, 18.0  # past that many nats, a closed form that is no law costs this many times as much
 DECISIVE = 2.0  # nats by which an approximation must beat a law
-MOST_PREDICTING_ROWS = 800  # beyond, more rows would buy ever longer formulas for ever less gain
+MOST_PREDICTING_ROWS = 1000  # beyond, more rows would buy ever longer formulas for ever less gain
 CLOSE_ENOUGH = {"data": 1e-4, "network": 2e-3}  # the unexplained share below which an approximation gains nothing
 WORTH_LISTING = 0.9  # a runner-up leaves at most this share of the error of the one before it
 AS_CLOSE, MEMORISED = 1.6, 0.02  # a network's error on its own rows is too small by this factor, and perhaps this share
