@@ -147,7 +147,7 @@ def test_an_own_form_is_converted_only_where_nothing_else_could_do_it():
 def test_every_interface_takes_units(tmp_path, monkeypatch, capsys):
     X, y = pendulum(0.0)
     X, y, units = X.set_axis(["L", "g", "m"], axis=1), y.rename("T"), {"L": "cm", "g": "m/s^2", "T": "s"}
-    printed = "2*pi*sqrt(L/100)/sqrt(g)"
+    printed = "2*pi*sqrt(L/100/g)"
     assert str(pellucid.FormulaRegressor(units=units).fit(X[["L", "g"]], y).formula_) == f"T = {printed}"
     assert pellucid.FormulaRegressor("a*L", units=units).fit(X, y).formula_.constants.unit["a"] == "s/cm"
     with pytest.raises(PellucidError, match="unlike quantities"):

@@ -52,12 +52,14 @@ def _shortest(value: float, reach: float, allowed: float) -> float:
 
 
 def tidied(node: Expression) -> Expression:
-    """Without factors of one and terms of zero."""
+    """Without factors of one, terms of zero and double signs."""
     if not isinstance(node, Call):
         return node
     parts = tuple(map(tidied, node.arguments))
     if node.function == "add":
         return Call("add", kept) if len(kept := tuple(p for p in parts if p != ZERO)) > 1 else add(kept)
+    if node.function == "neg" and isinstance(parts[0], Number) and parts[0].value < 0:
+        return Number(-parts[0].value)
     if node.function != "mul":
         return Call(node.function, parts)
     return call("neg", multiply(parts[1:])) if parts[0] == Number(-ONE.value) else multiply(parts)

@@ -29,6 +29,7 @@ from pellucid.formulas.uncertainty import design_of
 DEGREE = 8  # of the polynomial that shows how much one input can explain
 LEEWAY, SMALL = 3.0, 0.03  # it may leave this many times the best formula's error, and this share more
 CHANCE, PREFERENCE = 3.0, 8.0  # nats by which a preferred form may trail: in its fit, and in all
+CLOSE = 1.02  # one with more constants than the best formula must leave no more than this many times its error
 VAGUE = 1.0  # a relative standard error from which a constant says nothing
 
 
@@ -60,7 +61,7 @@ def preferred(ladder: Ladder, best: Candidate) -> Candidate:
         return best
     misfit, longest = ladder.criterion.misfit, ladder.length(best) + PREFERENCE
     named = (each for each in ladder.candidates if not isinstance(each, TreeCandidate) and each.form.name)
-    named = (each for each in named if each.constants <= 2 * best.constants)
+    named = (each for each in named if each.constants <= best.constants * (2 if each.error < CLOSE * best.error else 1))
     if ladder.is_exact(best):  # its numbers are someone's own, and should not turn into endless decimals
         named = (each for each in named if all(map(_is_decimal, each.form.constants.values())))
     alike = (each for each in named if misfit(each.error) < misfit(best.error) + CHANCE and ladder.is_sound(each))
