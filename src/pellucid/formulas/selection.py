@@ -27,6 +27,7 @@ AS_CLOSE, MEMORISED = 1.6, 0.02  # a network's error on its own rows is too smal
 ALL_BUT_EXACT = 1e-5  # a standard form that leaves less is of more use than a closer one that cannot be read
 SURE = 1e-3  # beside a law that leaves less, runners-up are steps towards it and need not be tame
 PLAUSIBLE, MOST_RIVALS = 5.0, 5  # nats by which a rival may trail
+AMPLE = 30  # rows for each constant, from which a gain worth listing is no chance
 MOST_NAMED, SHORT_TABLE = 2, 5
 
 
@@ -110,8 +111,7 @@ def _listed(ladder: Ladder, chosen: Candidate, form: Form) -> Iterator[Form]:
     needed = np.inf if chosen.error > WORTH_LISTING else WORTH_LISTING
     rungs = ladder.front() if ladder.has_clear_law() and chosen.error < SURE else ladder.rungs()
     front = [other for other in rungs[::-1] if other.key != chosen.key and other.error < needed]
-    longest = ladder.length(chosen) + 2 * PLAUSIBLE  # a closed form that trails by more owes its fit to chance
-    front = [each for each in front if each.describes or each.cost < chosen.cost or ladder.length(each) < longest]
+    front = [each for each in front if each.cost < chosen.cost or not _gains_by_chance(ladder, each, chosen)]
     others = [(each.form, each.error) for each in front if (each.form.size < form.size) == (each.error > chosen.error)]
     worth = 1 - (1 - WORTH_LISTING) * (1 - min(chosen.error, 0.8)) ** 2  # in noise, small gains are all that there are
     for other, error in sorted([(form, chosen.error), *others], key=lambda pair: pair[0].size):
@@ -120,6 +120,15 @@ def _listed(ladder: Ladder, chosen: Candidate, form: Form) -> Iterator[Form]:
             yield other
         if other is form and ladder.is_exact(chosen):
             return
+
+
+def _gains_by_chance(ladder: Ladder, longer: Candidate, chosen: Candidate) -> bool:
+    """Choosing a term's shape fits as much noise again as its constants do."""
+    if not longer.describes:
+        return ladder.length(longer) > ladder.length(chosen) + 2 * PLAUSIBLE
+    if len(ladder.rows) > AMPLE * longer.constants:
+        return False
+    return longer.error * ladder.fragility(longer) ** 2 > chosen.error * ladder.fragility(chosen) ** 2
 
 
 def _with_standard_forms(forms: list[Form], ladder: Ladder, chosen: Candidate) -> tuple[Form, ...]:
