@@ -5,6 +5,7 @@ python benchmarks/real_tables.py FOLDER    # of CSV files of numbers, with the t
 
 import argparse
 import math
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -67,6 +68,7 @@ def main():
         tables = {"generated": np.column_stack(generated(1000, 8, 0.1, options.seed)[:2])}
     if not tables:
         parser.error(f"{options.folder} has no CSV file")
+    warnings.simplefilter("ignore", pellucid.RangeWarning)
     pellucid.formula(None, x := np.linspace(1, 2, 50), x**1.3 + 1)  # loads the compiled loops
     found = pd.DataFrame(compared(name, values, options.seed) for name, values in tables.items())
     table(found.columns, found.itertuples(index=False))

@@ -385,7 +385,8 @@ class Formula(Portable):
             warnings.warn(message, RangeWarning, stacklevel=3)
         if outside.any():
             names = np.compress(outside.any(0), self.inputs)
-            message = f"{quoted(names)} is out of the formula's range in {counted(int(outside.any(1).sum()), 'row')}."
+            verb, rows = "is" if len(names) == 1 else "are", counted(int(outside.any(1).sum()), "row")
+            message = f"{quoted(names)} {verb} out of the formula's range in {rows}."
             warnings.warn(f"{message} See .ranges.", RangeWarning, stacklevel=3)
         elif undefined.any():
             message = (

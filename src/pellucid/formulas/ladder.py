@@ -264,11 +264,12 @@ class Ladder:
             starts = [(self.errors, mean), (EVEN, y) if self.errors.power else (ErrorModel.proportional(y), y)]
             trials = (self._under(*start, found.slips, candidate) for start in starts)
             mean, found, _ = min(filter(None, trials), key=self._total, default=(mean, found, candidate))
-            problem, self._reviewed = self.measurements.problem(found.errors, mean, found.slips), best.key
+            errors = replace(found.errors, weighted=self.errors.weighted)
+            problem, self._reviewed = self.measurements.problem(errors, mean, found.slips), best.key
             if _differ(problem, self.problem, best.error):
                 kept = self._refitted(problem, self.task)
                 self.problem, self._kept = problem, kept
-            self.errors = found.errors
+            self.errors = errors
 
     @cached_property
     def probes(self) -> Probes:
@@ -315,7 +316,9 @@ class Ladder:
         level = Form(Symbol(name), {name: float(np.average(problem.targets, weights=problem.weights))})
         if self.requirements and not self.admits(level):
             level = self.requirements.plainest(level.constants[name])
-        fitted = (each.fitted(problem) for each in [FormCandidate.of(level), *fronts(self.candidates, 3)])
+        describing = [each for each in self.candidates if each.describes]  # a closed form that beats them may be wild
+        kept = dict.fromkeys([FormCandidate.of(level), *fronts(self.candidates, 3), *fronts(describing, 2)])
+        fitted = (each.fitted(problem) for each in kept)
         return {each.key: each for each in sorted(filter(None, fitted), key=lambda each: -each.error)}
 
 

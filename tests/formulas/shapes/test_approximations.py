@@ -4,12 +4,20 @@ import pytest
 from scipy import special
 
 import pellucid
+from pellucid.data.dataset import dataset
+from pellucid.expressions.parser import parse
+from pellucid.formulas.candidates import FormCandidate
 from pellucid.formulas.constants import Problem
+from pellucid.formulas.form import Form
+from pellucid.formulas.ladder import Ladder
 from pellucid.formulas.readability import is_readable
+from pellucid.formulas.request import Request
 from pellucid.formulas.shapes.axes import axes_of
 from pellucid.formulas.shapes.candidates import Scales, ShapesCandidate
 from pellucid.formulas.shapes.kinds import SHAPES
 from pellucid.formulas.shapes.model import Evaluation, Factor, Shapes, ShapeTerm
+from pellucid.formulas.task import Task
+from pellucid.numerics.error_model import ErrorModel
 
 
 def random_shapes(seed):
@@ -93,3 +101,14 @@ def test_a_small_design_gives_its_response_surface(rng):
     net = pellucid.fit(X, y)
     assert pellucid.formula(net, X, y, effort=0.1).score.r2 > 0.98
     assert pellucid.taylor(net, X, y, order=2).score.r2 > 0.98
+
+
+def test_shorter_closed_forms_do_not_push_the_shapes_off_the_ladder(rng):
+    x = rng.uniform(1, 5, (60, 2))
+    y = x[:, 0] * x[:, 1] + 0.1 * rng.normal(size=60)
+    ladder = Ladder(Task(None, dataset(x, y), "y", "data"), Request())
+    texts = ["c*x0*x1", "c*x0*x1 + d", "c*(x0*x1)**d", "c*x0*(x1 + d)"]
+    ladder.offer(Form(parse(text), {name: 1.0 for name in "cd" if name in text}) for text in texts)
+    (line,) = ladder.offer([FormCandidate(Form(parse("c*x0 + d*x1"), {"c": 1.0, "d": 1.0}), 60.0, describes=True)])
+    ladder.assume(ErrorModel.proportional(y))
+    assert line.key in [each.key for each in ladder.candidates]

@@ -73,25 +73,34 @@ def full_search(ladder: Ladder) -> bool:
     restarts = schedule(ladder.request)
     if _is_small(ladder) and any(isinstance(each, TreeCandidate) for each in ladder.candidates):
         restarts = restarts[:1]  # the others have run without the network, on the same rows
-    search = Search(ladder)
+    search, has_memorised = Search(ladder), _hidden_noise(ladder) > tuning.NOISY
 
     def is_hopeless(done: int) -> bool:
         """In noise, a formula that is still rough is unlikely to become a law."""
         best = ladder.best()
-        if not (best.error > tuning.ROUGH and ladder.network_error > tuning.NOISY):
+        if best.error <= tuning.ROUGH:
             return False
+        if ladder.network_error <= tuning.NOISY:
+            return has_memorised and done >= len(restarts) / 2
         if ladder.network_error > tuning.VERY_NOISY and len(ladder.rows) >= ENOUGH_ROWS:
             return done >= len(restarts) / 4 - 1
         return done >= len(restarts) / (2 if search.is_near(best) and ladder.is_law(best) else 4)
 
     if not search.settles(restarts, is_hopeless):
         if ladder.best().error > tuning.ROUGH and not ladder.is_law(ladder.best()):
-            if ladder.measured and ladder.network_error < tuning.NOISY:
+            if ladder.measured and ladder.network_error < tuning.NOISY and not has_memorised:
                 search.refinement.approximate()
         else:
             search.refinement.compare(len(restarts) + 1)
         ladder.review()
     return ladder.is_exact(ladder.best())
+
+
+def _hidden_noise(ladder: Ladder) -> float:
+    """The share of noise, by the network's median miss on hidden rows. On exact rows it misses only in corners."""
+    model = ladder.task.model
+    holdout = model.members[0].holdout if model and ladder.measured and len(ladder.rows) >= ENOUGH_ROWS else None
+    return float(1.48 * np.median(holdout.quantiles)) ** 2 if holdout else 0.0
 
 
 def space_of(ladder: Ladder) -> Space:
