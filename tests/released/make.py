@@ -79,6 +79,9 @@ def made(table):
         "searched.json": pellucid.formula(committee, X, table["loss"]),
         "polynomial.json": pellucid.taylor(committee, X, table["loss"]),
         "two_outputs.json": pellucid.formula(pair, X, targets),
+        "by_label.json": pellucid.fit_form(
+            'k[kind]*"flow rate"**n', X, table["loss"], bounds={"n": (0, 4)}, units={"flow rate": "l/s", "loss": "kPa"}
+        ),
     }
 
 
