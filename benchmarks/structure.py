@@ -76,20 +76,21 @@ def family(seed, labels=5, rows=15):
     return near and len(found.constants) <= labels + shared + 1, len(found.form.labelled) > 1, seconds
 
 
+def claims(runs):
+    for claim, trial, count in [
+        ("Laws with regimes found", regime_found, max(runs // 8, 8)),
+        ("Smooth laws that gain a kink", kink_invented, runs),
+    ]:
+        yield claim, count, *np.mean([trial(seed) for seed in range(count)], axis=0)
+    found, split, seconds = np.mean([family(seed) for seed in range(runs)], axis=0)
+    yield "Laws with a constant by label found", runs, found, seconds
+    yield "Of those tables, with a shared constant split", runs, split, ""
+
+
 def main(runs=200):
     warnings.simplefilter("ignore", pellucid.RangeWarning)
     family(0)  # loads the compiled loops
-    regimes, kinks, families = (
-        np.mean([trial(seed) for seed in range(count)], axis=0)
-        for trial, count in [(regime_found, max(runs // 8, 8)), (kink_invented, runs), (family, runs)]
-    )
-    lines = [
-        ["Laws with regimes found", *regimes],
-        ["Smooth laws that gain a kink", *kinks],
-        ["Laws with a constant by label found", families[0], families[2]],
-        ["Of those tables, with a shared constant split", families[1], ""],
-    ]
-    table(["Claim", "Share", "Mean seconds"], lines)
+    table(["Claim", "Tables", "Share", "Mean seconds"], claims(runs))
     table(["Labels, of 15 rows", "Found", "Seconds"], ([count, *family(1, count)[::2]] for count in (5, 50, 500)))
 
 

@@ -10,6 +10,9 @@ from scipy.signal import lfilter
 
 import pellucid
 from pellucid import fit_form
+from pellucid.expressions.parser import parse
+from pellucid.formulas.constants import Problem, solve_linear
+from pellucid.formulas.form import Form
 
 X = pd.DataFrame({"x": np.linspace(0.1, 5, 60)})
 x = X["x"].to_numpy()
@@ -185,3 +188,9 @@ def test_a_small_tables_sandwich_is_announced_and_never_below_the_textbook_error
     own, classical = (pellucid.fit_form("a + b*x0", x, y, errors=errors) for errors in ("auto", "classical"))
     assert any("sandwich" in check for check in own.checks)
     assert (own.constants["stderr"] >= classical.constants["stderr"] * (1 - 1e-9)).all()
+
+
+def test_a_weighted_slope_that_overflows_is_passed_over():
+    problem = Problem(np.array([[1.0], [709.0]]), ["x"], np.array([1e-9, 2e-9]), np.ones(2))
+    form = Form(parse("a*exp(x)"), {"a": 1.0})
+    assert solve_linear(form, problem, ["a"])[0].constants == {"a": 1.0}

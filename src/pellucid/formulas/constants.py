@@ -127,7 +127,7 @@ def descend(form: Form, problem: Problem, most_steps: int, tolerance: float = 0.
 def solve_linear(form: Form, problem: Problem, linear: Sequence[str]) -> tuple[Form, Array]:
     """The form with the best values of its `linear` constants, and an orthonormal basis for those off a bound."""
     residuals, columns = problem.linearise(form.with_values(linear, np.zeros(len(linear))), linear)
-    if not linear or not np.isfinite(residuals).all():
+    if not (linear and np.isfinite(residuals).all() and np.isfinite(columns).all()):
         return form, columns[:, :0]
     sizes = np.abs(columns).max(0)
     sizes[sizes < 1e-290] = 1

@@ -57,7 +57,7 @@ def standard_forms(ladder: Ladder) -> bool:
 
 def preferred(ladder: Ladder, best: Candidate) -> Candidate:
     """A standard form that the rows cannot tell from the best formula, unless that is a plain sum of powers."""
-    if best.form.name or (isinstance(best, TreeCandidate) and best.tree.is_flat):
+    if best.form.name or ladder.is_constant(best) or (isinstance(best, TreeCandidate) and best.tree.is_flat):
         return best
     misfit, longest = ladder.criterion.misfit, ladder.length(best) + PREFERENCE
     named = (each for each in ladder.candidates if not isinstance(each, TreeCandidate) and each.form.name)
